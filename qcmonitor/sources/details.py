@@ -13,14 +13,14 @@ from qcmonitor.config.tasks import spelling_key
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.scales.base import is_blank
-from qcmonitor.sources.columns import Column, Indices, counted, flags, listed
-from qcmonitor.sources.decimals import read_numbers
-from qcmonitor.sources.identifiers import identifier
+from qcmonitor.sources.cells.answers import blanks, without_blanks
+from qcmonitor.sources.cells.identifiers import identifier
+from qcmonitor.sources.cells.numbers import read_numbers
+from qcmonitor.sources.cells.times import LONG_AGO, Times, read_times
 from qcmonitor.sources.layout import TRUTH
 from qcmonitor.sources.matching import Match, answer_columns
-from qcmonitor.sources.table import ROW, heading_key
-from qcmonitor.sources.times import LONG_AGO, Times, read_times
-from qcmonitor.sources.values import blanks, without_blanks
+from qcmonitor.sources.tables.columns import Column, Indices, counted, flags, listed
+from qcmonitor.sources.tables.table import ROW, heading_key
 
 WORDS: dict[str, tuple[Mapping[str, int], int]] = {  # what each word means, and what silence does
     "tier": ({tier.word: tier for tier in Tier}, 0),

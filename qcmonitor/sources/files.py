@@ -16,11 +16,12 @@ import pandas as pd
 
 from qcmonitor.config.sources import Format, Source
 from qcmonitor.errors import UserError
-from qcmonitor.sources import aim, documents, limits, typed
-from qcmonitor.sources import label_studio_forms as label_studio
-from qcmonitor.sources.delimited import read_delimited
-from qcmonitor.sources.measurements import table_of_reads
-from qcmonitor.sources.table import FILE, FOLDER, Table, table_of_records
+from qcmonitor.sources import limits
+from qcmonitor.sources.formats import aim, json_and_xml, typed_tables
+from qcmonitor.sources.formats.delimited import read_delimited
+from qcmonitor.sources.formats.findings import table_of_reads
+from qcmonitor.sources.label_studio import exports as label_studio
+from qcmonitor.sources.tables.table import FILE, FOLDER, Table, table_of_records
 
 FRAME_NAME = "DataFrame"
 MASK_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".png")
@@ -97,8 +98,8 @@ def open_label_studio(document: Any, name: str) -> Opened:
 
 
 def _open_frame(frame: pd.DataFrame) -> Opened:
-    table = typed.read_frame(frame)
-    return Opened(FRAME_NAME, Path.cwd(), typed.content_hash(table), "table", lambda *_: table)
+    table = typed_tables.read_frame(frame)
+    return Opened(FRAME_NAME, Path.cwd(), typed_tables.content_hash(table), "table", lambda *_: table)
 
 
 def _open_file(path: Path) -> Opened:
@@ -133,24 +134,24 @@ def _recognise(name: str, content: bytes) -> tuple[Format, Reader]:
     if content.startswith(_GZIP):
         content = _gunzip(content)
     if content[128:132] == b"DICM":
-        from qcmonitor.sources.dicom import read_dicom
+        from qcmonitor.sources.formats.dicom import read_dicom
 
         kind, reads = read_dicom(content, name)
         return kind, lambda _, expected: table_of_reads(reads, expected)
     if content.startswith((_ZIP, _OLD_EXCEL)):
-        from qcmonitor.sources.workbooks import read_workbook
+        from qcmonitor.sources.formats.workbooks import read_workbook
 
         return "table", lambda source, expected: read_workbook(content, source.sheet, expected)
     if content.startswith(_PARQUET) and (content.endswith(_PARQUET) or name.endswith(".parquet")):
-        return "table", lambda *_: typed.read_parquet(content)
+        return "table", lambda *_: typed_tables.read_parquet(content)
     if content.startswith(b"HEADER RECORD*******LIB"):
-        return "table", lambda source, _: typed.read_transport(content, source.encoding)
+        return "table", lambda source, _: typed_tables.read_transport(content, source.encoding)
     # JSON and XML are in Unicode, whose encodings differ for these characters only by marks and zeros.
     start = content[:4000].translate(None, b"\x00\xef\xbb\xbf\xff\xfe").lstrip()
     if re.match(rb'\[\s*[\[{\]]|\{\s*["}]', start) or name.lower().endswith((".json", ".jsonl", ".ndjson")):
-        return _recognise_json(*documents.parse_json(_decode(content, None)[0]))
+        return _recognise_json(*json_and_xml.parse_json(_decode(content, None)[0]))
     if re.match(rb"<[?!]|<[\w:]+(?:\s|>\s*<)", start):
-        if collections := aim.collections_in(root := documents.parse_xml(content)):
+        if collections := aim.collections_in(root := json_and_xml.parse_xml(content)):
             return "aim", lambda *_: aim.read_aim(collections)
         raise UserError(
             f"it is XML with the root <{next(iter(root))}>, and the only XML that is read is AIM 4."
@@ -167,7 +168,7 @@ def _recognise_json(document: Any, lines: list[int] | None) -> tuple[Format, Rea
         return "aim", lambda *_: aim.read_aim(collections)
     if records := label_studio.records_in(document):
         return "label_studio", lambda _, expected: label_studio.read_export(records, expected)
-    return "table", lambda *_: documents.read_records(document, lines)
+    return "table", lambda *_: json_and_xml.read_records(document, lines)
 
 
 def _gunzip(content: bytes) -> bytes:

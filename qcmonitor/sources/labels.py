@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 
 from qcmonitor.config import Settings
 from qcmonitor.errors import UserError
-from qcmonitor.sources.columns import Column, Indices
+from qcmonitor.sources.cells.answers import ValueReader, Values
+from qcmonitor.sources.cells.identifiers import one_spelling_each
 from qcmonitor.sources.details import Details
-from qcmonitor.sources.edits import Stored, settle_edits
 from qcmonitor.sources.files import Opened, opened
-from qcmonitor.sources.identifiers import one_spelling_each
-from qcmonitor.sources.label_studio import ORIGINAL, VERSION
+from qcmonitor.sources.label_studio.edits import Stored, settle_edits
+from qcmonitor.sources.label_studio.tasks import ORIGINAL, VERSION
 from qcmonitor.sources.layout import Answers, find_answers
 from qcmonitor.sources.matching import choose_source
-from qcmonitor.sources.values import ValueReader, Values
+from qcmonitor.sources.tables.columns import Column, Indices
 
 _ROW_PER_LABEL = ("label_studio", "aim", "dicom_sr", "dicom_seg")
 

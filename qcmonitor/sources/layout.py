@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from qcmonitor.config import Source, Task
 from qcmonitor.config.tasks import spelling_key
 from qcmonitor.errors import UserError, suggestion
-from qcmonitor.sources.columns import Column, Flags, Indices, counted, listed
-from qcmonitor.sources.table import OPTION_SEPARATOR, Table
+from qcmonitor.sources.tables.columns import Column, Flags, Indices, counted, listed
+from qcmonitor.sources.tables.table import OPTION_SEPARATOR, Table
 
 CHECKBOX = "___"
 """REDCap writes a checkbox field as one column for each option, named field___code."""

@@ -5,12 +5,12 @@ from collections import Counter
 import numpy as np
 
 from qcmonitor.errors import UserError
-from qcmonitor.sources.categories import answer_key, is_number
-from qcmonitor.sources.columns import Column, listed
-from qcmonitor.sources.decimals import trailing_unit
-from qcmonitor.sources.headings import describes_the_row
-from qcmonitor.sources.table import ROW, SHEET, Table, as_text, heading_key
-from qcmonitor.sources.values import without_blanks
+from qcmonitor.sources.cells.answers import without_blanks
+from qcmonitor.sources.cells.categories import answer_key, is_number
+from qcmonitor.sources.cells.numbers import trailing_unit
+from qcmonitor.sources.tables.columns import Column, listed
+from qcmonitor.sources.tables.headings import describes_the_row
+from qcmonitor.sources.tables.table import ROW, SHEET, Table, as_text, heading_key
 
 
 def rater_columns(table: Table, groups: list[str], scale: str, notes: list[str]) -> list[str]:

@@ -14,14 +14,14 @@ from qcmonitor.config.tasks import MOST_CATEGORIES, spelling_key
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.scales.base import is_blank
 from qcmonitor.sources import limits
-from qcmonitor.sources.categories import answer_counts, answer_key, observed_categories
-from qcmonitor.sources.columns import Column, Indices, counted, listed, quoted
-from qcmonitor.sources.decimals import read_numbers, trailing_unit
+from qcmonitor.sources.cells.answers import without_blanks
+from qcmonitor.sources.cells.categories import answer_counts, answer_key, observed_categories
+from qcmonitor.sources.cells.identifiers import identifier, one_spelling_each
+from qcmonitor.sources.cells.numbers import read_numbers, trailing_unit
 from qcmonitor.sources.files import opened
-from qcmonitor.sources.identifiers import identifier, one_spelling_each
 from qcmonitor.sources.rater_columns import rater_columns
-from qcmonitor.sources.table import Table, heading_key
-from qcmonitor.sources.values import without_blanks
+from qcmonitor.sources.tables.columns import Column, Indices, counted, listed, quoted
+from qcmonitor.sources.tables.table import Table, heading_key
 
 _SETTLE = "Say which is the decimal mark with --decimal , or --decimal ."
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from qcmonitor.config import parse_settings
 from qcmonitor.errors import UserError
-from qcmonitor.sources.drafts import Draft, Guess
+from qcmonitor.sources.guessing.drafts import Draft, Guess
 from qcmonitor.study.drafting_text import REVIEW, settings_text
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def start_study(folder: str | os.PathLike[str], files: Iterable[str | os.PathLik
         )
     draft, sources = _example(), dict[Path, "Opened"]()
     if paths:
-        from qcmonitor.sources.guessing import draft_from
+        from qcmonitor.sources.guessing.study import draft_from
 
         draft, sources = draft_from(paths)
     text = settings_text(folder.resolve().name, draft)
@@ -66,7 +66,7 @@ def _example() -> Draft:
 
 
 def _assumed(draft: Draft) -> Iterable[str]:
-    from qcmonitor.sources.columns import counted, listed
+    from qcmonitor.sources.tables.columns import counted, listed
 
     yield from draft.assumed
     yield f"{counted(len(draft.tasks), 'task')}:"

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from qcmonitor.config import Monitoring
-from qcmonitor.sources.drafts import Draft, Guess
+from qcmonitor.sources.guessing.drafts import Draft, Guess
 
 REVIEW = "REVIEW"
 

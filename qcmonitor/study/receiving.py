@@ -102,7 +102,7 @@ class Receiving(Importing):
     def _read_sent(self, file: "Opened", **how: str | None) -> "LabelFile":
         from qcmonitor.monitor.segmentation_import import FOLDER as MASKS
         from qcmonitor.sources.labels import labels_of
-        from qcmonitor.sources.table import FOLDER
+        from qcmonitor.sources.tables.table import FOLDER
 
         settings = self.settings
         if file.format in ("mask", "dicom_seg"):

@@ -15,19 +15,19 @@ from qcmonitor.config import Source, Task
 from qcmonitor.config.sources import STANDARD
 from qcmonitor.config.tasks import spelling_key
 from qcmonitor.errors import UserError
-from qcmonitor.sources import presets
-from qcmonitor.sources.categories import answer_counts, is_number
-from qcmonitor.sources.columns import Column, counted, listed
+from qcmonitor.sources.cells.answers import blanks, without_blanks
+from qcmonitor.sources.cells.categories import answer_counts, is_number
 from qcmonitor.sources.details import without_non_times
-from qcmonitor.sources.drafts import Draft, Guess, SourceGuess
 from qcmonitor.sources.files import Opened, opened, refusals_naming
-from qcmonitor.sources.guess_raters import guess_raters
-from qcmonitor.sources.guess_sources import guess_source
-from qcmonitor.sources.guess_tasks import guess_task
+from qcmonitor.sources.guessing import presets
+from qcmonitor.sources.guessing.drafts import Draft, Guess, SourceGuess
+from qcmonitor.sources.guessing.raters import guess_raters
+from qcmonitor.sources.guessing.sources import guess_source
+from qcmonitor.sources.guessing.tasks import guess_task
 from qcmonitor.sources.layout import find_answers, tick_columns
 from qcmonitor.sources.matching import REQUIRED, misfit
-from qcmonitor.sources.table import Table, heading_key
-from qcmonitor.sources.values import blanks, without_blanks
+from qcmonitor.sources.tables.columns import Column, counted, listed
+from qcmonitor.sources.tables.table import Table, heading_key
 
 _EXPECTED = set(map(heading_key, REQUIRED))
 _ANY_TASK = Task(scale="continuous")

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from qcmonitor.errors import UserError
-from qcmonitor.sources.measurements import Finding, Read, table_of_reads
-from qcmonitor.sources.table import Table, cell_text
+from qcmonitor.sources.formats.findings import Finding, Read, table_of_reads
+from qcmonitor.sources.tables.table import Table, cell_text
 
 ROOT = "ImageAnnotationCollection"
 

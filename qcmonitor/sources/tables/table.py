@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.sources import limits
-from qcmonitor.sources.columns import Column, Indices, flags, listed
 from qcmonitor.sources.spreadsheet import unguarded
+from qcmonitor.sources.tables.columns import Column, Indices, flags, listed
 
 # Columns that a source may name beside a table's own.
 ROW = "(row)"  # 1 for the first row of data, 2 for the next

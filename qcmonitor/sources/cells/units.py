@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from qcmonitor.scales.base import is_blank
-from qcmonitor.sources.columns import Column
+from qcmonitor.sources.tables.columns import Column
 
 _SIZES = [  # UCUM codes, in lower case, and each one's size
     {"um": 1e-3, "µm": 1e-3, "mm": 1, "cm": 10, "m": 1e3},

@@ -9,7 +9,7 @@ from typing import Any
 from qcmonitor.config.sources import Format
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
-from qcmonitor.sources.measurements import WHOLE, Finding, Read
+from qcmonitor.sources.formats.findings import WHOLE, Finding, Read
 
 _MEASUREMENT_GROUP = "125007"
 _PERSON, _DEVICE_NAME, _DEVICE_MODEL, _DEVICE_UID = "121008", "121013", "121015", "121012"

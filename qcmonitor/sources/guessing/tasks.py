@@ -9,17 +9,17 @@ import numpy as np
 
 from qcmonitor.config.tasks import MOST_CATEGORIES
 from qcmonitor.scales.base import is_blank
-from qcmonitor.sources.categories import (
+from qcmonitor.sources.cells.categories import (
     answer_counts,
     answer_key,
     is_number,
     observed_categories,
     rough_number,
 )
-from qcmonitor.sources.columns import Column, listed
-from qcmonitor.sources.decimals import trailing_unit
-from qcmonitor.sources.drafts import Guess
+from qcmonitor.sources.cells.numbers import trailing_unit
 from qcmonitor.sources.files import MASK_ENDINGS
+from qcmonitor.sources.guessing.drafts import Guess
+from qcmonitor.sources.tables.columns import Column, listed
 
 _MOST_GRADES = 11
 _LONGEST_ANSWER = 100

@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from qcmonitor.sources.categories import observed_categories
-from qcmonitor.sources.columns import listed
-from qcmonitor.sources.drafts import Guess, SourceGuess
-from qcmonitor.sources.guess_columns import ColumnGuesser
-from qcmonitor.sources.headings import likeness
+from qcmonitor.sources.cells.answers import without_blanks
+from qcmonitor.sources.cells.categories import observed_categories
+from qcmonitor.sources.guessing.columns import ColumnGuesser
+from qcmonitor.sources.guessing.drafts import Guess, SourceGuess
 from qcmonitor.sources.layout import CHECKBOX
-from qcmonitor.sources.table import Table
-from qcmonitor.sources.values import without_blanks
+from qcmonitor.sources.tables.columns import listed
+from qcmonitor.sources.tables.headings import likeness
+from qcmonitor.sources.tables.table import Table
 
 _RESPONSES = ["CR", "PR", "SD", "NON-CR/NON-PD", "PD", "NE"]
 _DICTIONARY_HEADINGS = (  # as downloaded, and as the API gives them

@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from qcmonitor.config.sources import Format
-from qcmonitor.sources import presets
-from qcmonitor.sources.drafts import SourceGuess
 from qcmonitor.sources.files import MASK_ENDINGS
-from qcmonitor.sources.guess_table import standard_source, table_source
-from qcmonitor.sources.headings import likeness, names_a_rater
+from qcmonitor.sources.guessing import presets
+from qcmonitor.sources.guessing.drafts import SourceGuess
+from qcmonitor.sources.guessing.layouts import standard_source, table_source
 from qcmonitor.sources.matching import REQUIRED
-from qcmonitor.sources.table import FILE, FOLDER, Table
+from qcmonitor.sources.tables.headings import likeness, names_a_rater
+from qcmonitor.sources.tables.table import FILE, FOLDER, Table
 
 _TITLES = {
     "aim": "AIM 4 annotations",

@@ -9,7 +9,7 @@ import numpy as np
 
 from qcmonitor.config.tasks import spelling_key
 from qcmonitor.scales.base import is_blank
-from qcmonitor.sources.columns import Column
+from qcmonitor.sources.tables.columns import Column
 
 _NUMBER = re.compile(r"[+\-−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _GROUPED = re.compile(r"(-?\d{1,3}([.,\s'’])\d{3}(?:\2\d{3})*)(?:[.,](\d+))?")

@@ -16,11 +16,11 @@ from qcmonitor.config import Source, Task
 from qcmonitor.config.tasks import spelling_key
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.base import Scale, is_blank
-from qcmonitor.sources.categories import answer_key, is_number
-from qcmonitor.sources.columns import Column, Flags, flags
-from qcmonitor.sources.decimals import read_numbers
-from qcmonitor.sources.table import Table
-from qcmonitor.sources.units import conversion
+from qcmonitor.sources.cells.categories import answer_key, is_number
+from qcmonitor.sources.cells.numbers import read_numbers
+from qcmonitor.sources.cells.units import conversion
+from qcmonitor.sources.tables.columns import Column, Flags, flags
+from qcmonitor.sources.tables.table import Table
 
 
 @dataclass(frozen=True)

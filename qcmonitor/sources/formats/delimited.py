@@ -13,9 +13,9 @@ import pyarrow.csv
 
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
-from qcmonitor.sources.columns import Indices, quoted
-from qcmonitor.sources.header import ROWS_SEARCHED, find_header, only_data
-from qcmonitor.sources.table import Table, check_shape, tidy_headings
+from qcmonitor.sources.tables.columns import Indices, quoted
+from qcmonitor.sources.tables.header import ROWS_SEARCHED, find_header, only_data
+from qcmonitor.sources.tables.table import Table, check_shape, tidy_headings
 
 _SEPARATORS = ",;\t|"
 _EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)

@@ -6,11 +6,11 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from qcmonitor.config import Source
-from qcmonitor.sources.drafts import Draft
+from qcmonitor.sources.cells.answers import blanks
+from qcmonitor.sources.cells.identifiers import identifier
 from qcmonitor.sources.files import Opened, refusals_naming
-from qcmonitor.sources.identifiers import identifier
-from qcmonitor.sources.table import Table
-from qcmonitor.sources.values import blanks
+from qcmonitor.sources.guessing.drafts import Draft
+from qcmonitor.sources.tables.table import Table
 
 _EXPERT = re.compile(r"expert|gold|truth|y_true|reference|consensus|adjudicat", re.IGNORECASE)
 _ALGORITHM = re.compile(

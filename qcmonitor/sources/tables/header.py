@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
-from qcmonitor.sources.headings import likeness
-from qcmonitor.sources.table import Table, as_text, heading_key
+from qcmonitor.sources.tables.headings import likeness
+from qcmonitor.sources.tables.table import Table, as_text, heading_key
 
 ROWS_SEARCHED = 50
 

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
-from qcmonitor.sources.table import Table, as_text, check_shape, text_array, tidy_headings
+from qcmonitor.sources.tables.table import Table, as_text, check_shape, text_array, tidy_headings
 
 
 def read_frame(frame: pd.DataFrame) -> Table:

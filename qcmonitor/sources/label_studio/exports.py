@@ -4,8 +4,8 @@ import json
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from qcmonitor.sources.label_studio import Json, read_tasks
-from qcmonitor.sources.table import Table, heading_key
+from qcmonitor.sources.label_studio.tasks import Json, read_tasks
+from qcmonitor.sources.tables.table import Table, heading_key
 
 SHORT_KEYS = {"id", "annotator", "annotation_id", "created_at", "updated_at", "lead_time", "agreement"}
 

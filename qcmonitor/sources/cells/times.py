@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from qcmonitor.config.sources import DateOrder
-from qcmonitor.sources.columns import Column, flags
+from qcmonitor.sources.tables.columns import Column, flags
 
 Times = NDArray[np.int64]
 

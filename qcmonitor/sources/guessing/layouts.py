@@ -8,15 +8,15 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from qcmonitor.sources.categories import answer_key, rough_number
-from qcmonitor.sources.columns import Column, counted, listed
+from qcmonitor.sources.cells.answers import blanks, without_blanks
+from qcmonitor.sources.cells.categories import answer_key, rough_number
 from qcmonitor.sources.details import WORDS
-from qcmonitor.sources.drafts import SourceGuess
-from qcmonitor.sources.guess_columns import ColumnGuesser
-from qcmonitor.sources.headings import likeness, names_a_rater, rater_and_task, rater_of
+from qcmonitor.sources.guessing.columns import ColumnGuesser
+from qcmonitor.sources.guessing.drafts import SourceGuess
 from qcmonitor.sources.matching import REQUIRED
-from qcmonitor.sources.table import FILE, FOLDER, SHEET, Table, heading_key
-from qcmonitor.sources.values import blanks, without_blanks
+from qcmonitor.sources.tables.columns import Column, counted, listed
+from qcmonitor.sources.tables.headings import likeness, names_a_rater, rater_and_task, rater_of
+from qcmonitor.sources.tables.table import FILE, FOLDER, SHEET, Table, heading_key
 
 ByTask = dict[str, dict[str, str]]
 """Each task's column for each rater."""

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from qcmonitor.sources.columns import counted
-from qcmonitor.sources.label_studio import LIKELY_EDIT, ORIGINAL
+from qcmonitor.sources.label_studio.tasks import LIKELY_EDIT, ORIGINAL
+from qcmonitor.sources.tables.columns import counted
 
 Stored = Callable[[str, int, int], pd.DataFrame]
 """A task's stored labels between two times, with `item`, `rater`, `labelled_at`, `answer` and `number`."""

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from qcmonitor.config.settings import name_key
 from qcmonitor.sources import limits
-from qcmonitor.sources.columns import Column, flags, listed
+from qcmonitor.sources.tables.columns import Column, flags, listed
 
 PART_SEPARATOR = " / "
 

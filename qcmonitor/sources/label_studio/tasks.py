@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 
 from qcmonitor.errors import UserError
-from qcmonitor.sources import drawings
-from qcmonitor.sources.columns import counted, listed
-from qcmonitor.sources.documents import flattened
-from qcmonitor.sources.table import Table, cell_text, heading_key, table_of_records
+from qcmonitor.sources.formats.json_and_xml import flattened
+from qcmonitor.sources.label_studio import drawings
+from qcmonitor.sources.tables.columns import counted, listed
+from qcmonitor.sources.tables.table import Table, cell_text, heading_key, table_of_records
 
 Json = Mapping[str, Any]
 

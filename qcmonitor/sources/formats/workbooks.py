@@ -13,10 +13,10 @@ import python_calamine as calamine
 
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.sources import limits
-from qcmonitor.sources.columns import listed
-from qcmonitor.sources.header import ROWS_SEARCHED, Header, find_header, only_data
-from qcmonitor.sources.headings import likeness
-from qcmonitor.sources.table import (
+from qcmonitor.sources.tables.columns import listed
+from qcmonitor.sources.tables.header import ROWS_SEARCHED, Header, find_header, only_data
+from qcmonitor.sources.tables.headings import likeness
+from qcmonitor.sources.tables.table import (
     ROW,
     SHEET,
     Table,

@@ -9,13 +9,19 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from qcmonitor.sources.categories import answer_counts
-from qcmonitor.sources.columns import Column, listed
-from qcmonitor.sources.drafts import SourceGuess
-from qcmonitor.sources.guess_tasks import is_free_text
-from qcmonitor.sources.headings import describes_the_row, likeness, names_a_rater, rater_and_task, rater_of
-from qcmonitor.sources.table import ROW, SHEET, Table, heading_key
-from qcmonitor.sources.values import without_blanks
+from qcmonitor.sources.cells.answers import without_blanks
+from qcmonitor.sources.cells.categories import answer_counts
+from qcmonitor.sources.guessing.drafts import SourceGuess
+from qcmonitor.sources.guessing.tasks import is_free_text
+from qcmonitor.sources.tables.columns import Column, listed
+from qcmonitor.sources.tables.headings import (
+    describes_the_row,
+    likeness,
+    names_a_rater,
+    rater_and_task,
+    rater_of,
+)
+from qcmonitor.sources.tables.table import ROW, SHEET, Table, heading_key
 
 _CALENDAR = r"^(?:\d{4}[/-]\d\d?[/-]\d\d?|\d\d?[/.-]\w{1,3}[/.-]\d{4}|\d\d?/\d\d?/\d\d)(?:$|[ T,])"
 _DATE = (

@@ -10,7 +10,7 @@ import numpy as np
 
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
-from qcmonitor.sources.table import Table, table_of_records
+from qcmonitor.sources.tables.table import Table, table_of_records
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _TOO_DEEP = f"it is nested more than {limits.NESTING} levels deep, as no export of labels is. Check the file."

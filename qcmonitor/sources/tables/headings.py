@@ -2,7 +2,7 @@
 
 import re
 
-from qcmonitor.sources.table import heading_key
+from qcmonitor.sources.tables.table import heading_key
 
 _ID = "(?:id|uid|no|nr|num|number|name|code|key|#)?"
 _PERSON = (

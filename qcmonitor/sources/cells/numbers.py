@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from qcmonitor.config.sources import DecimalMark
-from qcmonitor.sources.columns import Column, flags
-from qcmonitor.sources.table import Table
+from qcmonitor.sources.tables.columns import Column, flags
+from qcmonitor.sources.tables.table import Table
 
 LARGEST = 1e15
 

@@ -1,0 +1,1 @@
+"""Guesses the settings of a new study from its files, for `qcmonitor init`."""
