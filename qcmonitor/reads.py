@@ -1,14 +1,16 @@
 """One task's answers and their references, as parallel arrays.
 
 Times are microseconds since 1970 in UTC. A value is a measurement or a position in the task's categories.
+Memory sets the size of the largest task, so columns are compact: never write to one, as it may be shared,
+and widen a rater's or a row's number before multiplying it.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -17,15 +19,37 @@ Bools = NDArray[np.bool_]
 DAY = 86_400_000_000
 
 
+def compact(values: NDArray[Any], kind: DTypeLike | None = None) -> NDArray[Any]:
+    """The values as `kind`. Where they are all alike, only one of them is kept in memory."""
+    least, most = (values.min(), values.max()) if len(values) else (0, 1)
+    if least == most or (np.isnan(least) and np.isnan(values).all()):
+        return np.broadcast_to(np.array(least, kind), len(values))
+    return np.asarray(values, kind)
+
+
+def shared(values: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
+    """`other` where it has the same values, so that they are kept once."""
+    return other if np.array_equal(values, other, equal_nan=True) else values
+
+
+def rows_by(key: Ints) -> dict[int, Ints]:
+    """The rows that have each key, in order. Keys are small whole numbers, from -1."""
+    shifted = (key + 1).astype(np.min_scalar_type(int(key.max(initial=0)) + 1))  # short keys sort fastest
+    order: NDArray[Any] = shifted.argsort(kind="stable").astype(np.int32)
+    counts = np.bincount(shifted)
+    keys = np.flatnonzero(counts)
+    return dict(zip((keys - 1).tolist(), np.split(order, counts[keys].cumsum()), strict=False))
+
+
 @dataclass(frozen=True)
 class Columns:
     """Arrays of one length that are filtered and reordered together."""
 
     def __len__(self) -> int:
-        return len(getattr(self, fields(self)[0].name))
+        return len(next(iter(vars(self).values())))
 
     def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
-        return replace(self, **{f.name: getattr(self, f.name)[rows] for f in fields(self)})
+        return type(self)(*(column[rows] for column in vars(self).values()))
 
 
 @dataclass(frozen=True)
@@ -62,6 +86,8 @@ class Pairs(Columns):
     blind: Bools  # neither side saw the other's answer
 
     def by_rater(self) -> Iterator[tuple[int, Self]]:
-        raters, starts, counts = np.unique(self.rater, return_index=True, return_counts=True)
-        for rater, start, count in zip(raters.tolist(), starts, counts, strict=True):
-            yield rater, self[start : start + count]
+        start = 0
+        while start < len(self):
+            stop = int(np.searchsorted(self.rater, self.rater[start], side="right"))
+            yield int(self.rater[start]), self[start:stop]
+            start = stop

@@ -1,8 +1,7 @@
 """Everything that a cycle works out about one task, from what is stored alone."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import cast
 
 import numpy as np
@@ -26,32 +25,42 @@ from qcmonitor.reads import DAY, Ints
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.figures import microseconds, moment
 from qcmonitor.store.alerts import rebaselines, recorded_rows
-from qcmonitor.store.labels import NOW
+from qcmonitor.store.labels import NOW, TaskLabels
 
 _SHORTEST_PACE = 7 * DAY  # one day's burst says little about a year
 
 
 def analyse_task(
-    connection: Connection, settings: Settings, task: str, *, up_to: int = NOW
-) -> list[Analysis]:
-    """One analysis for each scored part of the task, from what was recorded up to an entry of the trail."""
+    connection: Connection,
+    settings: Settings,
+    task: str,
+    *,
+    up_to: int = NOW,
+    stored: TaskLabels | None = None,
+) -> Iterator[Analysis]:
+    """One analysis for each scored part of the task, from what was recorded up to an entry of the trail.
+
+    Each is made as it is asked for, as `load_questions` does, so keep the connection open until the last.
+    """
     alerts = load_alerts(connection, up_to=up_to)
     marks = [
         (row["rater"], row["starts_at"])
         for row in recorded_rows(connection, rebaselines, up_to=up_to)
         if row["task"] == task
     ]
-    questions = load_questions(connection, settings, task, up_to=up_to)
-    pair_up = partial(analyse_outlines, connection) if questions[0].scale.files else analyse
     added = added_categories(connection, settings, task, up_to=up_to)
-    analyses = []
-    for question in questions:
+
+    def analysis_of(question: Question) -> Analysis:
         uses = first_uses(question, added)
         restarts = _restarts(question, settings, alerts, [*marks, *((None, at) for at in uses.values())])
-        analysis = pair_up(question, settings, restarts)
+        if question.scale.files:
+            analysis: Analysis = analyse_outlines(connection, question, settings, restarts)
+        else:
+            analysis = analyse(question, settings, restarts)
         remarks = [restart_remark(category, at, settings) for category, at in uses.items()]
-        analyses.append(replace(analysis, remarks=[*analysis.remarks, *remarks]) if remarks else analysis)
-    return analyses
+        return replace(analysis, remarks=[*analysis.remarks, *remarks])
+
+    return map(analysis_of, load_questions(connection, settings, task, up_to=up_to, stored=stored))
 
 
 def assess(analysis: Analysis, alerts: Sequence[Alert] = ()) -> TaskResult:

@@ -82,6 +82,7 @@ def _recompute_task(database: Database, settings: Settings, task: str, fingerpri
                 details.append(
                     {"name": result.name, "rater": found.rater, "detail": detail.model_dump_json()}
                 )
+            del analysis  # before the next part's is made
     with database.recording("alerts", actor=MONITOR) as entry:
         text = TaskResults(results).model_dump_json()
         replace_results(entry.connection, task, fingerprint=fingerprint, results=text, rater_details=details)

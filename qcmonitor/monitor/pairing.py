@@ -1,16 +1,13 @@
 """Gives each read its references: the consensus of a tier's first answers, without the reader's own."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qcmonitor.reads import Bools, Floats, Ints, Pairs, Reads
+from qcmonitor.reads import Bools, Floats, Ints, Pairs, Reads, compact, shared
 from qcmonitor.roles import Reference, Tier
-
-# (answers, start, stop, own) to the consensus of each answers[start:stop], leaving out the position
-# `own` (-1: nothing); NaN where there is none.
-Consensus = Callable[[Floats, Ints, Ints, Ints], Floats]
+from qcmonitor.scales.consensus import Consensus
 
 
 def pair(reads: Reads, consensus: Consensus, gold_answers: Floats | None = None) -> dict[Reference, Pairs]:
@@ -21,16 +18,16 @@ def pair(reads: Reads, consensus: Consensus, gold_answers: Floats | None = None)
     gold = reads if gold_answers is None else replace(reads, corrected=gold_answers)
     index = _ItemIndex.of(reads)
     algorithm, researcher, expert = (reads.tier == tier for tier in Tier)
-    found = {
-        Reference.EXPERT: _with_panel(gold, index, ~expert, reads.gold, consensus),
-        Reference.RESEARCHER: _with_panel(reads, index, algorithm, researcher, consensus),
-        Reference.PEERS: _Match.joined(
-            _with_panel(reads, index, researcher, researcher, consensus),
-            _with_panel(gold, index, expert, reads.gold, consensus),
-        ),
-        Reference.ALGORITHM: _with_algorithm(reads, index, researcher, algorithm),
-    }
-    return {name: _as_pairs(reads, index, name, match) for name, match in found.items() if len(match.read)}
+
+    def matches() -> Iterator[tuple[Reference, _Match]]:
+        yield Reference.EXPERT, _with_panel(gold, index, ~expert, reads.gold, consensus)
+        yield Reference.RESEARCHER, _with_panel(reads, index, algorithm, researcher, consensus)
+        among_researchers = _with_panel(reads, index, researcher, researcher, consensus)
+        among_experts = _with_panel(gold, index, expert, reads.gold, consensus)
+        yield Reference.PEERS, _Match.joined(among_researchers, among_experts)
+        yield Reference.ALGORITHM, _with_algorithm(reads, index, researcher, algorithm)
+
+    return {name: _as_pairs(reads, index, name, match) for name, match in matches() if len(match.read)}
 
 
 def pair_with_self(reads: Reads, rereads: Reads) -> Pairs:
@@ -75,7 +72,7 @@ class _ItemIndex:
     def slices(self, scored: Bools, panel: Bools) -> tuple[Ints, Ints, Ints, Ints]:
         """The scored rows, the panel's rows, and the part of the latter on each scored row's item."""
         rows, members = self.order[scored[self.order]], self.order[panel[self.order]]
-        bounds = np.r_[0, np.cumsum(np.bincount(self.item[members], minlength=len(self.item)))]
+        bounds = np.r_[0, np.cumsum(np.bincount(self.item[members], minlength=self.item.max(initial=0) + 1))]
         start, stop = bounds[self.item[rows]], bounds[self.item[rows] + 1]
         some = stop > start
         return rows[some], members, start[some], stop[some]
@@ -126,24 +123,25 @@ def _with_algorithm(reads: Reads, index: _ItemIndex, scored: Bools, algorithm: B
 
 
 def _as_pairs(reads: Reads, index: _ItemIndex, name: Reference, match: _Match) -> Pairs:
-    order = np.argsort(reads.rater[match.read] * len(reads) + match.read)
+    order = np.argsort(reads.rater[match.read] * np.int64(len(reads)) + match.read)
     read, source, count = match.read[order], match.last_source[order], match.first_count[order]
     blind = np.ones(len(read), bool)
     if name is Reference.ALGORITHM:
         blind = reads.blind[read]
     elif name is Reference.RESEARCHER:
         blind = ~np.isin(index.item[read], index.item[~reads.blind & (reads.tier == Tier.RESEARCHER)])
+    time, reference = reads.time[read], match.reference[order]
     return Pairs(
-        read=read,
+        read=read.astype(np.int32),
         rater=reads.rater[read],
-        time=reads.time[read],
+        time=time,
         value=reads.value[read],
-        reference=match.reference[order],
-        weight=_weights(reads, index, name, read),
-        first_at=np.maximum(reads.time[read], reads.time[source]),
-        first_reference=match.first_reference[order],
-        first_author=np.where(count == 1, reads.rater[source], -1),
-        first_count=count,
+        reference=reference,
+        weight=compact(_weights(reads, index, name, read)),
+        first_at=shared(np.maximum(time, reads.time[source]), time),
+        first_reference=shared(match.first_reference[order], reference),
+        first_author=compact(np.where(count == 1, reads.rater[source], -1), np.int32),
+        first_count=compact(count, np.int32),
         blind=blind,
     )
 

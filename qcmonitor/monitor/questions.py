@@ -1,5 +1,6 @@
 """From a task's stored labels to the reads that are scored."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
@@ -9,124 +10,162 @@ import pandas as pd
 from sqlalchemy import Connection
 
 from qcmonitor.config import Settings
-from qcmonitor.config.settings import name_key
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.adjudication import adjudication_of
 from qcmonitor.monitor.analysis import Question
+from qcmonitor.monitor.answers import Codebook, Keys, code_answers
+from qcmonitor.monitor.authors import authors_of
 from qcmonitor.monitor.crowd import pooled_question
 from qcmonitor.monitor.following import follow_draws
 from qcmonitor.monitor.history import history_of
 from qcmonitor.monitor.retirement import retire
 from qcmonitor.monitor.workflow import Workflow
-from qcmonitor.reads import Floats, Ints, Reads
+from qcmonitor.reads import Bools, Floats, Ints, Reads, compact, shared
 from qcmonitor.roles import Purpose
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.base import ScoredScale
 from qcmonitor.store.label_tables import ASSISTED, BLIND
 from qcmonitor.store.labels import NOW, LabelRows, TaskLabels, load_labels, recorded_times
-from qcmonitor.store.terms import texts_of
 
 
 @dataclass(frozen=True)
-class Authors:
-    names: list[str]  # of people, after aliases, in order
-    rater: Ints  # for every label, a position in `names`
-    tier: Ints  # for every label; 0 where neither its file nor the settings give one
+class _Counted:
+    """The answers that count, which all parts of a task share. Their values are still keys of `book`."""
 
+    task: str
+    raters: list[str]
+    book: Codebook
+    reads: Reads
+    gold_answers: Keys
+    rereads: Reads
+    adjudications: tuple[Ints, Ints, Keys]  # item, judge and verdict
+    said_assisted: Bools  # by the read's own file, which overrules a blind worklist
+    last_received_at: int | None
+    chance: Floats | None = None
 
-def authors_of(connection: Connection, settings: Settings, rows: LabelRows) -> Authors:
-    # In order of receipt, as the first spelling of a name is the one shown.
-    ids = pd.unique(rows.rater[np.argsort(rows.id, kind="stable")])
-    which = pd.Index(ids).get_indexer(rows.rater)
-    texts = texts_of(connection, ids)
-    logins = [texts[number] for number in ids.tolist()]
-    people = [settings.person(login) for login in logins]
-    _, spelling, person = np.unique(
-        np.array(list(map(name_key, people)), object), return_index=True, return_inverse=True
-    )
-    by_settings = np.array([settings.tier_of(login) or 0 for login in logins], np.int64)
-    return Authors(
-        [people[i] for i in spelling], person[which], np.where(rows.tier > 0, rows.tier, by_settings[which])
-    )
+    def question(self, part: str, scale: ScoredScale, parts: int) -> Question:
+        reads, (item, judge, verdict) = self._on_scale(part, self.reads), self.adjudications
+        adjudication = adjudication_of(
+            reads, self.raters, scale, item, judge, self.book.values(part, verdict)
+        )
+        return Question(
+            task=self.task,
+            part=part,
+            scale=scale,
+            budget_share=1 / parts,
+            raters=self.raters,
+            reads=reads,
+            gold_answers=shared(self.book.values(part, self.gold_answers), reads.corrected),
+            rereads=self._on_scale(part, self.rereads),
+            last_received_at=self.last_received_at,
+            workflow=Workflow(adjudication=adjudication),
+            chance=self.chance,
+        )
+
+    def _on_scale(self, part: str, reads: Reads) -> Reads:
+        scored, current = self.book.values(part, reads.value), self.book.values(part, reads.corrected)
+        value = np.where(np.isnan(scored), current, scored)  # a replaced answer may have left the scale
+        return replace(reads, value=shared(value, current), corrected=current)
 
 
 def load_questions(
-    connection: Connection, settings: Settings, task: str, *, up_to: int = NOW
-) -> list[Question]:
-    stored = load_labels(connection, task, up_to=up_to)
-    rows, authors = stored.rows, authors_of(connection, settings, stored.rows)
-    for row in np.flatnonzero(rows.live & (authors.tier == 0))[:1]:
+    connection: Connection,
+    settings: Settings,
+    task: str,
+    *,
+    up_to: int = NOW,
+    stored: TaskLabels | None = None,
+) -> Iterator[Question]:
+    """One for each part of the task, each made as it is asked for so that only one need be in memory.
+
+    `stored` spares a second reading where the caller has loaded the labels.
+    """
+    counted = _counted(
+        connection, settings, task, stored or load_labels(connection, task, up_to=up_to), up_to
+    )
+    parts = scale_of(settings.tasks[task]).parts()
+    first = counted.question(*next(iter(parts.items())), len(parts))
+    followed = follow_draws(connection, settings, first, up_to=up_to)
+    probability, chance = compact(followed.probability), followed.chance
+    counted = replace(
+        counted,
+        reads=replace(
+            counted.reads,
+            probability=probability,
+            blind=counted.reads.blind | (followed.asked_blind & ~counted.said_assisted),
+        ),
+        chance=shared(chance, probability),
+    )
+    draws, outstanding = followed.draws, followed.outstanding
+
+    def questions() -> Iterator[Question]:
+        for number, (part, scale) in enumerate(parts.items()):
+            question = counted.question(part, scale, len(parts))
+            if number == 0:
+                question.workflow.draws, question.workflow.outstanding = draws, outstanding
+            yield question
+            if settings.tasks[task].crowd:
+                yield pooled_question(question)
+
+    return questions()
+
+
+def _counted(
+    connection: Connection, settings: Settings, task: str, stored: TaskLabels, up_to: int
+) -> _Counted:
+    authors = authors_of(connection, settings, stored.rows)
+    for row in np.flatnonzero(stored.rows.live & (authors.tier == 0))[:1]:
         raise UserError(
             f"{authors.names[authors.rater[row]]!r} has no tier. Add them under [raters] in study.toml."
         )
+    rows = stored.rows
     stored = retire(connection, settings, task, stored, authors.names, authors.rater, up_to=up_to)
     washout = settings.monitoring.washout // timedelta(microseconds=1)
     history = history_of(stored, authors.rater, authors.tier, washout, partial(recorded_times, connection))
+    verdicts = np.flatnonzero(rows.live & (rows.purpose == Purpose.ADJUDICATION))
+    in_force = np.r_[
+        history.current[np.r_[history.first, history.rereads, verdicts]], history.gold[history.gold >= 0]
+    ]
+    keys, book = code_answers(connection, task, scale_of(settings.tasks[task]), stored, in_force)
     subject = _subjects(rows)
     blind = (rows.reading == BLIND) | ((rows.reading != ASSISTED) & (settings.tasks[task].reading == "blind"))
-    received = recorded_times(connection, np.unique(rows.entry_id[rows.live])[-1:]).tolist()
 
     def in_order(chosen: Ints) -> Ints:
         return np.lexsort(
             (authors.rater[chosen], rows.item[chosen], subject[chosen], rows.labelled_at[chosen])
         )
 
-    def reads(chosen: Ints, values: Floats, gold: Ints) -> Reads:
-        scored, current = values[history.scored[chosen]], values[history.current[chosen]]
+    def reads(chosen: Ints, gold: Bools) -> Reads:
+        item, current = rows.item[chosen], keys[history.current[chosen]]
         return Reads(
             time=rows.labelled_at[chosen],
             rater=authors.rater[chosen],
             tier=authors.tier[chosen],
-            item=rows.item[chosen],
-            subject=subject[chosen],
-            condition=rows.condition[chosen],
-            value=np.where(np.isnan(scored), current, scored),  # a replaced answer may have left the scale
+            item=item,
+            subject=shared(subject[chosen], item),
+            condition=compact(rows.condition[chosen]),
+            value=shared(keys[history.scored[chosen]], current),
             corrected=current,
-            probability=rows.probability[chosen],
+            probability=compact(rows.probability[chosen]),
             blind=blind[chosen],
-            gold=gold >= 0,
+            gold=gold,
         )
 
-    order = in_order(history.first)
-    first, gold, rereads = (
-        history.first[order],
-        history.gold[order],
-        history.rereads[in_order(history.rereads)],
+    order, again = in_order(history.first), history.rereads[in_order(history.rereads)]
+    first, gold = history.first[order], history.gold[order]
+    answers = reads(first, gold >= 0)
+    received = recorded_times(connection, np.sort(pd.unique(rows.entry_id[rows.live]))[-1:])
+    return _Counted(
+        task=task,
+        raters=authors.names,
+        book=book,
+        reads=answers,
+        gold_answers=shared(np.where(gold >= 0, keys[gold], answers.corrected), answers.corrected),
+        rereads=reads(again, np.zeros(len(again), bool)),
+        adjudications=(rows.item[verdicts], authors.rater[verdicts], keys[history.current[verdicts]]),
+        said_assisted=rows.reading[first] == ASSISTED,
+        last_received_at=int(received[0]) if len(received) else None,
     )
-    verdicts = np.flatnonzero(rows.live & (rows.purpose == Purpose.ADJUDICATION))
-    in_force = np.r_[history.current[np.r_[first, rereads, verdicts]], gold[gold >= 0]]
-    parts = scale_of(settings.tasks[task]).parts()
-    questions = []
-    for part, scale in parts.items():
-        values = _values(connection, task, scale, stored, in_force)
-        answers = reads(first, values, gold)
-        adjudications = rows.item[verdicts], authors.rater[verdicts], values[history.current[verdicts]]
-        questions.append(
-            Question(
-                task=task,
-                part=part,
-                scale=scale,
-                budget_share=1 / len(parts),
-                raters=authors.names,
-                reads=answers,
-                gold_answers=values[gold],
-                rereads=reads(rereads, values, np.full(len(rereads), -1)),
-                last_received_at=received[0] if received else None,
-                workflow=Workflow(
-                    adjudication=adjudication_of(answers, authors.names, scale, *adjudications)
-                ),
-            )
-        )
-    followed = follow_draws(connection, settings, questions[0], up_to=up_to)
-    blind = blind[first] | (followed.asked_blind & (rows.reading[first] != ASSISTED))
-    questions = [
-        replace(
-            q, reads=replace(q.reads, probability=followed.probability, blind=blind), chance=followed.chance
-        )
-        for q in questions
-    ]
-    questions[0].workflow.draws, questions[0].workflow.outstanding = followed.draws, followed.outstanding
-    return questions + [pooled_question(question) for question in questions if settings.tasks[task].crowd]
 
 
 def _subjects(rows: LabelRows) -> Ints:
@@ -135,35 +174,8 @@ def _subjects(rows: LabelRows) -> Ints:
     if not len(given):
         return rows.item
     item, ids = pd.factorize(rows.item)
-    given = given[np.argsort(rows.subject[given])]  # by value, so that the order of imports cannot matter
+    # Where files disagree, the largest is taken, so that the order of imports cannot matter.
     ids[item[given]] = rows.subject[given]
+    np.maximum.at(ids, item[given], rows.subject[given])
     subjects: Ints = ids[item]
     return subjects
-
-
-def _values(
-    connection: Connection, task: str, scale: ScoredScale, stored: TaskLabels, in_force: Ints
-) -> Floats:
-    """Every version's value on today's scale; NaN for one that is neither on it nor in force."""
-    answer = np.r_[stored.rows.answer, stored.corrections.answer]
-    values: Floats = np.r_[stored.rows.number, stored.corrections.number]
-    remedies: dict[float, str] = {}
-
-    def value(key: float, text: str) -> float:
-        try:
-            return scale.value(text)
-        except ValueError as remedy:
-            remedies[key] = f"Stored labels of {task} have the answer {text!r}, but {remedy}."
-            return np.nan
-
-    keys = values.copy()
-    if not scale.numeric:  # numbers are stored where the task used to be continuous
-        which, numbers = pd.factorize(values)
-        values = np.array([*(value(n, f"{n:.15g}") for n in numbers.tolist()), np.nan])[which]
-    texts = np.flatnonzero(answer)
-    which, ids = pd.factorize(answer[texts])
-    words = texts_of(connection, ids)
-    values[texts] = np.array([value(number, words[number]) for number in ids.tolist()])[which]
-    for version in in_force[np.isnan(values[in_force])][:1]:
-        raise UserError(remedies[answer[version].item() or keys[version].item()])
-    return values

@@ -64,7 +64,7 @@ def make_draw(
     last_cycle = load_snapshot(entry.connection, settings, moment(entry.at))
     for task in request.tasks:
         progress(f"Drawing from {task}")
-        analyses = analyse_task(entry.connection, settings, task)
+        analyses = list(analyse_task(entry.connection, settings, task))
         question = analyses[0].question
         check_readers(settings, question, request.tier, request.readers)
         earlier = _of_tier(entry.connection, task, request.tier)

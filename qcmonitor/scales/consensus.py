@@ -1,12 +1,33 @@
 """The consensus of many slices of answers at once, each leaving out one position (-1: none)."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from qcmonitor.reads import Floats, Ints
 
+# From (answers, start, stop, own) to the consensus of each answers[start:stop] without the position `own`.
+Consensus = Callable[[Floats, Ints, Ints, Ints], Floats]
+
 
 def most_frequent(answers: Floats, start: Ints, stop: Ints, own: Ints) -> Floats:
     """NaN where two categories tie."""
+    return _where_several(_mode, answers, start, stop, own)
+
+
+def median(answers: Floats, start: Ints, stop: Ints, own: Ints) -> Floats:
+    return _where_several(_median, answers, start, stop, own)
+
+
+def _where_several(pool: Consensus, answers: Floats, start: Ints, stop: Ints, own: Ints) -> Floats:
+    """Most slices have one answer, which is their consensus."""
+    result: Floats = answers[start + (own == start)]
+    if len(several := np.flatnonzero(stop - start - (own >= 0) > 1)):
+        result[several] = pool(answers, start[several], stop[several], own[several])
+    return result
+
+
+def _mode(answers: Floats, start: Ints, stop: Ints, own: Ints) -> Floats:
     own_answer = np.where(own >= 0, answers[own], np.nan)
     winner, most = np.full(len(start), np.nan), np.zeros(len(start), np.int64)
     for category in np.unique(answers):
@@ -18,20 +39,16 @@ def most_frequent(answers: Floats, start: Ints, stop: Ints, own: Ints) -> Floats
     return winner
 
 
-def median(answers: Floats, start: Ints, stop: Ints, own: Ints) -> Floats:
+def _median(answers: Floats, start: Ints, stop: Ints, own: Ints) -> Floats:
     count = stop - start - (own >= 0)
-    result: Floats = answers[start + (own == start)]
-    several = np.flatnonzero(count > 1)
-    if len(several):
-        start, stop, own, count = start[several], stop[several], own[several], count[several]
-        values, ranks = np.unique(answers, return_inverse=True)
-        lower, upper = (count - 1) // 2, count // 2
-        wanted = np.stack([lower, lower + 1, upper, upper + 1]).clip(max=stop - start - 1)
-        found = _kth_smallest(ranks, start, stop, wanted)
-        # Leaving out an answer moves everything from it upward down by one place.
-        middle = np.where((own < 0) | (found[::2] < ranks[own]), found[::2], found[1::2])
-        result[several] = values[middle].mean(axis=0)
-    return result
+    values, ranks = np.unique(answers, return_inverse=True)
+    lower, upper = (count - 1) // 2, count // 2
+    wanted = np.stack([lower, lower + 1, upper, upper + 1]).clip(max=stop - start - 1)
+    found = _kth_smallest(ranks, start, stop, wanted)
+    # Leaving out an answer moves everything from it upward down by one place.
+    middle = np.where((own < 0) | (found[::2] < ranks[own]), found[::2], found[1::2])
+    medians: Floats = values[middle].mean(axis=0)
+    return medians
 
 
 def _kth_smallest(ranks: Ints, start: Ints, stop: Ints, k: Ints) -> Ints:

@@ -26,7 +26,7 @@ NOW = 2**62  # later than any entry
 
 @dataclass(frozen=True)
 class LabelRows(Columns):
-    """Rows of `labels` in order of time and receipt. Text is given by term id."""
+    """Rows of `labels` in order of time and receipt. Text is given by term id; unused columns are read-only."""
 
     labelled_at: Ints
     id: Ints
@@ -119,7 +119,7 @@ def label_rows(
     columns["entry_id"] = entry_id[np.searchsorted(last_label, columns["id"])]
     for column in labels.c:
         if column.name not in ("task", *columns):
-            columns[column.name] = np.full(count, np.nan) if column.nullable else np.zeros(count, np.int64)
+            columns[column.name] = np.broadcast_to(np.nan if column.nullable else 0, count)
     held = _holdings(connection, task_id, up_to, oldest)
     return LabelRows(**columns, live=_within(columns["id"], held, held["voided"] == 0))
 

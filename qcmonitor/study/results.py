@@ -55,7 +55,7 @@ class Results(Workspace):
         from qcmonitor.monitor.reliability import rolling
 
         with self.database.reading() as connection:
-            analyses = analyse_task(connection, self.settings, self._task(task))
+            analyses = list(analyse_task(connection, self.settings, self._task(task)))
         if rater is not None and rater not in (names := analyses[0].question.raters):
             raise UserError(f"{rater!r} has no labels on {task}. {suggestion(rater, names)}")
         frames = []

@@ -165,7 +165,7 @@ class DrawRecords(Results):
         for task in {task for _, task in drawn if latest and task in snapshot.out_of_date}:
             from qcmonitor.monitor.questions import load_questions
 
-            known[task] = load_questions(connection, self.settings, task)[0].workflow
+            known[task] = next(load_questions(connection, self.settings, task)).workflow
         seen = {(progress.draw, task) for task, workflow in known.items() for progress in workflow.draws}
         unseen = [(draw, task) for draw, task in drawn if (draw, task) not in seen]
         lists = [left for workflow in known.values() for left in workflow.outstanding]
