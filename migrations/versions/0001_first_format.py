@@ -139,6 +139,14 @@ def upgrade() -> None:
         _whole("entry_id"),
         sa.PrimaryKeyConstraint("task", name="pk_task_changes"),
     )
+    op.create_table(
+        "terms",
+        _whole("id"),
+        _whole("entry_id"),
+        _text("text"),
+        sa.PrimaryKeyConstraint("id", name="pk_terms"),
+    )
+    _refuse_changes("terms")
     op.create_table("web_secrets", _text("secret"), sa.PrimaryKeyConstraint("secret", name="pk_web_secrets"))
     _create_audited("account_changes", _text("name"), _text("access"))
     _create_audited("alerts", _text("task"), _text("kind"), _text("rater", nullable=True), _text("finding"))
@@ -228,7 +236,6 @@ def upgrade() -> None:
     _create_audited("qualifications", _text("task"), _text("rater"), _whole("qualified_at"))
     _create_audited("rebaselines", _text("task"), _text("rater", nullable=True), _whole("starts_at"))
     _create_audited("settings_versions", _text("settings"))
-    _create_audited("terms", _text("text"))
     _create_audited("trigger_restorations", _text("tables"))
     _create_audited("used_columns", _whole("task"), _text("name"), sa.Index("ix_used_columns_task", "task"))
     _create_audited(

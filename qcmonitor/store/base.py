@@ -38,14 +38,17 @@ trail = Table(
 )
 
 
-def audited(name: str, *columns: Any) -> Table:
-    """An append-only table of numbers and text, whose rows each belong to an entry of the trail."""
-    entry = ForeignKey(trail.c.id, deferrable=True, initially="DEFERRED")
+def audited(name: str, *columns: Any, bulk: bool = False) -> Table:
+    """An append-only table of numbers and text, whose rows each belong to an entry of the trail.
+
+    A `bulk` table has no foreign key to the trail: SQLite would scan all of it at every new entry.
+    """
+    entry = [] if bulk else [ForeignKey(trail.c.id, deferrable=True, initially="DEFERRED")]
     return Table(
         name,
         metadata,
         whole("id", primary_key=True),
-        whole("entry_id", entry),
+        whole("entry_id", *entry),
         *columns,
         info={"audited": True},
     )

@@ -5,6 +5,7 @@ A term's id is a hash of its text, so it is the same in every study whatever the
 
 from collections.abc import Iterable, Sequence
 from hashlib import blake2b
+from typing import TYPE_CHECKING
 
 import numpy as np
 from sqlalchemy import Connection, select
@@ -13,13 +14,22 @@ from qcmonitor.errors import UserError
 from qcmonitor.reads import Ints
 from qcmonitor.store.base import audited, text
 from qcmonitor.store.chain import Entry
+from qcmonitor.store.inserting import batches
 
-terms = audited("terms", text("text"))
+if TYPE_CHECKING:
+    import pandas as pd
+
+terms = audited("terms", text("text"), bulk=True)
 _PER_QUERY = 10_000
+_HASH = blake2b(digest_size=8)
 
 
 def ids_of(texts: Iterable[str]) -> Ints:
-    digests = b"".join([blake2b(text.encode(), digest_size=8).digest() for text in texts])
+    digests = bytearray()
+    for one in texts:
+        hashed = _HASH.copy()  # twice as fast as setting up a new one
+        hashed.update(one.encode())
+        digests += hashed.digest()
     return np.frombuffer(digests, "<i8")
 
 
@@ -39,18 +49,23 @@ def texts_of(connection: Connection, ids: Ints | Sequence[int]) -> dict[int, str
     return found
 
 
-def add_terms(entry: Entry, texts: Sequence[str], ids: Ints) -> None:
-    """Store those of the texts that are new."""
-    given = np.array(texts, object)
-    distinct, first, which = np.unique(ids, return_index=True, return_inverse=True)
+def add_terms(entry: Entry, texts: "Sequence[str] | pd.Index", ids: Ints) -> None:
+    """Store those of the texts that are new. A text may be given twice. Call this once for an entry."""
+    import pandas as pd
+
+    every, order = pd.Index(texts), np.argsort(ids)
     any_stored = entry.connection.scalar(select(terms.c.id).limit(1)) is not None
-    stored = texts_of(entry.connection, distinct) if any_stored else {}
-    known = np.isin(distinct, np.fromiter(stored, np.int64))
-    meant = given[first]
-    meant[known] = [stored[number] for number in distinct[known].tolist()]
-    if len(clashes := np.flatnonzero(meant[which] != given)):
-        one, other = given[clashes[0]], meant[which[clashes[0]]]
-        raise UserError(
-            f"{one!r} and {other!r} happen to share a 64-bit hash. Rename the first and try again."
-        )
-    entry.add_many(terms, id=distinct[~known], text=meant[~known])
+    for batch in batches(ids[order]):
+        given = every.take(order[batch]).to_numpy(object)
+        distinct, first, which = np.unique(ids[order[batch]], return_index=True, return_inverse=True)
+        stored = texts_of(entry.connection, distinct) if any_stored else {}
+        known = np.isin(distinct, np.fromiter(stored, np.int64))
+        meant = given[first]
+        meant[known] = [stored[number] for number in distinct[known].tolist()]
+        if len(clashes := np.flatnonzero(meant[which] != given)):
+            one, other = given[clashes[0]], meant[which[clashes[0]]]
+            raise UserError(
+                f"{one!r} and {other!r} happen to share a 64-bit hash. Rename the first and try again."
+            )
+        entry.add_many(terms, id=distinct[~known], text=meant[~known])
+        entry.digest_so_far(terms)
