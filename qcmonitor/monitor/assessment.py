@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
-import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
@@ -21,7 +20,7 @@ from qcmonitor.monitor.reliability import figures_against
 from qcmonitor.monitor.results import CHARTED_KINDS, RaterResult, TaskResult
 from qcmonitor.monitor.segmentation import analyse_outlines
 from qcmonitor.monitor.states import in_crowd, judge, unchecked_times
-from qcmonitor.reads import DAY, Ints
+from qcmonitor.reads import DAY
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.figures import microseconds, moment
 from qcmonitor.store.alerts import rebaselines, recorded_rows
@@ -65,9 +64,7 @@ def analyse_task(
 
 def assess(analysis: Analysis, alerts: Sequence[Alert] = ()) -> TaskResult:
     question, scale, reads = analysis.question, analysis.scale, analysis.reads
-    order = np.argsort(reads.rater, kind="stable")
-    by_rater = np.split(order, np.flatnonzero(np.diff(reads.rater[order])) + 1) if len(reads) else []
-    items = {tier.word: reads.item[reads.tier == tier] for tier in Tier}
+    detection = analysis.detection  # first, while least else is in memory
     return TaskResult(
         name=question.name,
         task=question.task,
@@ -77,34 +74,32 @@ def assess(analysis: Analysis, alerts: Sequence[Alert] = ()) -> TaskResult:
         categories=list(scale.categories),
         unit=scale.task.unit,
         minimum=scale.task.minimum,
-        labels_by_tier={tier: len(ids) for tier, ids in items.items()},
-        items_by_tier={tier: len(pd.unique(ids)) for tier, ids in items.items()},
+        labels_by_tier={tier.word: (reads.tier == tier).sum() for tier in Tier},
+        items_by_tier={tier.word: len(pd.unique(reads.item[reads.tier == tier])) for tier in Tier},
         last_received_at=None if question.last_received_at is None else moment(question.last_received_at),
         workflow=question.workflow,
-        raters=[_rater_result(analysis, rows) for rows in by_rater],
-        findings=[
-            diagnose(analysis, signal) for signal in analysis.detection.signals if _counts(analysis, signal)
-        ],
-        remarks=[*analysis.remarks, *(remark(analysis, note) for note in analysis.detection.notes)],
+        raters=[_rater_result(analysis, rater) for rater in analysis.reads_of],
+        findings=[diagnose(analysis, signal) for signal in detection.signals if _counts(analysis, signal)],
+        remarks=[*analysis.remarks, *(remark(analysis, note) for note in detection.notes)],
         recoveries=recoveries(analysis, alerts),
     )
 
 
 def _counts(analysis: Analysis, signal: Signal) -> bool:
     """An untrained observer is not expected to reach the minimum alone."""
-    tiers = analysis.reads.tier[analysis.reads.rater == signal.rater]
-    return not (signal.kind == "below_minimum" and len(tiers) and in_crowd(analysis, tiers[-1]))
+    if signal.kind != "below_minimum" or signal.rater is None:
+        return True
+    return not in_crowd(analysis, analysis.tier_of(signal.rater))
 
 
-def _rater_result(analysis: Analysis, rows: Ints) -> RaterResult:
-    reads = analysis.reads
-    rater, tier, times = int(reads.rater[rows[0]]), Tier(reads.tier[rows[-1]]), reads.time[rows]
+def _rater_result(analysis: Analysis, rater: int) -> RaterResult:
+    reads, rows = analysis.reads, analysis.reads_of[rater]
+    tier, times = analysis.tier_of(rater), reads.time[rows]
     against = {reference: figures_against(analysis, rater, reference) for reference in analysis.scored[rater]}
     judgement = judge(analysis, rater, tier, times, against)
     trace = analysis.detection.traces.get(rater)
     checked = trace.checked if trace else 0
     with_gold = analysis.pairs.get(Reference.EXPERT)
-    first, last = np.searchsorted(with_gold.rater, [rater, rater + 1]) if with_gold else (0, 0)
     a_year = checked * 365.25 * DAY / max(reads.time[-1] - times[0], _SHORTEST_PACE)
     unchecked = unchecked_times(analysis, rater, times)
     return RaterResult(
@@ -117,7 +112,9 @@ def _rater_result(analysis: Analysis, rows: Ints) -> RaterResult:
         detectable_drop=judgement.detectable_drop,
         against=against,
         labels=len(rows),
-        awaiting_gold=int((reads.tier[rows] != Tier.EXPERT).sum() - (last - first)),
+        awaiting_gold=int(
+            (reads.tier[rows] != Tier.EXPERT).sum() - (len(with_gold.of_rater(rater)) if with_gold else 0)
+        ),
         first_label_at=times[0],
         last_label_at=times[-1],
         checked=checked,
@@ -140,8 +137,8 @@ def _restarts(
 
     found = [Restart(at - 1, rater, True) for name, at in marks for rater in raters([name] if name else [])]
     for alert in alerts:
-        if alert.task == question.name and alert.ended_at and alert.kind in CHARTED_KINDS:
-            ended_at = microseconds(alert.ended_at)
+        if alert.task == question.name and alert.covers_until and alert.kind in CHARTED_KINDS:
+            ended_at = microseconds(alert.covers_until)
             found += [
                 Restart(ended_at, rater, False, cast(Kind, alert.kind)) for rater in raters(alert.concerns)
             ]

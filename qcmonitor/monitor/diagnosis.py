@@ -7,7 +7,7 @@ from qcmonitor.config.settings import FIRST_WINDOW
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.results import Finding, Remark
 from qcmonitor.monitor.words import count, day, listed
-from qcmonitor.reads import Bools, Pairs
+from qcmonitor.reads import Pairs
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.figures import Figures, moment
 
@@ -33,15 +33,17 @@ _UNCONFIRMED = "Treat this as unconfirmed. Have an expert read a sample of their
 def diagnose(analysis: Analysis, signal: Signal) -> Finding:
     names, reads = analysis.question.raters, analysis.reads
     scored = signal.among[0] if signal.rater is None else signal.rater
-    tier = Tier(reads.tier[reads.rater == scored][-1])
-    own = np.isin(reads.rater, signal.among) & (reads.tier == tier) if signal.team else reads.rater == scored
-    before, after = _before_and_after(analysis, signal, scored, tier, own)
+    tier = analysis.tier_of(scored)
+    raters = [rater for rater in signal.among if analysis.tier_of(rater) is tier] if signal.team else [scored]
+    own = np.concatenate([analysis.reads_of[rater] for rater in raters])
+    before, after = _before_and_after(analysis, signal, scored, tier, raters)
     since = None if signal.onset_at is None else int((reads.time[own] >= signal.onset_at).sum())
     finding = Finding(
         kind=signal.kind,
         task=analysis.question.name,
         rater=None if signal.rater is None else names[signal.rater],
         among=[names[rater] for rater in signal.among] if signal.rater is None else [],
+        team=signal.team,
         summary="",
         advice="",
         fault=signal.fault,
@@ -77,20 +79,22 @@ def _is_reference(signal: Signal, tier: Tier) -> bool:
 
 
 def _before_and_after(
-    analysis: Analysis, signal: Signal, scored: int, tier: Tier, own_reads: Bools
+    analysis: Analysis, signal: Signal, scored: int, tier: Tier, raters: list[int]
 ) -> tuple[Figures | None, Figures | None]:
     reversed_roles = _is_reference(signal, tier)
     pairs = analysis.pairs[Reference.EXPERT if reversed_roles else signal.reference]
-    pairs = pairs[~np.isnan(pairs.reference)]
+    if len(raters) == 1 and tier is Tier.RESEARCHER:  # nobody else's pairs are needed
+        pairs = pairs.of_rater(scored)
+    pairs = pairs.where(~np.isnan(pairs.reference))
     tiers = analysis.reads.tier[pairs.read]
     if reversed_roles:
-        authors = np.isin(pairs.first_author, analysis.reads.rater[own_reads])
-        theirs, time = authors & (tiers == Tier[signal.reference.name]), pairs.first_at
+        theirs = np.isin(pairs.first_author, raters) & (tiers == Tier[signal.reference.name])
     else:
-        theirs, time = own_reads[pairs.read], pairs.time
+        theirs = np.isin(pairs.rater, raters)
+    time = pairs.first_at if reversed_roles else pairs.time
     restarts = [r.at for r in analysis.restarts if r.rater in (None, scored) and r.at < signal.signalled_at]
     if signal.kind == "below_minimum":
-        return None, _figures(analysis, pairs[theirs & (time > max(restarts, default=time.min() - 1))])
+        return None, _figures(analysis, pairs[theirs & (time > max(restarts, default=-np.inf))])
 
     onset = signal.signalled_at if signal.onset_at is None else signal.onset_at
     before = theirs & (time < onset)

@@ -30,7 +30,7 @@ def recoveries(analysis: Analysis, alerts: Sequence[Alert]) -> list[Recovery]:
 
 
 def _recovery(analysis: Analysis, alert: Alert, rater: int, reference: Reference, pairs: Pairs) -> Recovery:
-    closed = microseconds(alert.ended_at or alert.raised_at)
+    closed = microseconds(alert.covers_until or alert.raised_at)
     signalled = microseconds(alert.signalled_at)
     restarts = [restart.at for restart in analysis.restarts if restart.rater in (None, rater)]
     start = max((at for at in restarts if at < signalled), default=-math.inf)

@@ -63,6 +63,7 @@ class Finding(Record):
     task: str
     rater: str | None
     among: list[str] = []  # where the data cannot tell who moved, the candidates
+    team: bool = False  # the change is common to all of those
     summary: str
     advice: str
     fault: Fault | None = None

@@ -10,11 +10,11 @@ from sqlalchemy import Connection
 
 from qcmonitor import __version__
 from qcmonitor.config import Monitoring, Settings
-from qcmonitor.monitor.alerts import Alert, load_alerts
+from qcmonitor.monitor.alerts import Alert, load_alerts, match
 from qcmonitor.monitor.results import CHARTED_KINDS, RaterResult, State, TaskResult, TaskResults
 from qcmonitor.monitor.words import count
 from qcmonitor.scales.figures import moment
-from qcmonitor.store.labels import count_labels
+from qcmonitor.store.labels import count_labels, has_live_labels
 from qcmonitor.store.results import computed_tasks, last_changes, logged_cycles
 
 RESULTS_FORMAT = f"{__version__}:"  # results from another release are recomputed, never read
@@ -69,12 +69,23 @@ def load_snapshot(connection: Connection, settings: Settings, now: datetime) -> 
             for result in TaskResults.model_validate_json(row["results"]).root
         ],
         alerts=load_alerts(connection),
-        failures={row["task"]: row["failure"] for row in rows if row["failure"]},
+        failures={row["task"]: row["failure"] for row in rows if row["failure"]}
+        | tasks_left_out(connection, settings),
         out_of_date=[task for task in settings.tasks if task not in current],
     )
     for task in snapshot.tasks:
         bring_up_to_date(task, snapshot.open_alerts, settings.monitoring, now)
     return snapshot
+
+
+def tasks_left_out(connection: Connection, settings: Settings) -> dict[str, str]:
+    """The tasks that have labels but are missing from the settings, each with what to do about it."""
+    return {
+        task: f"It has labels, but study.toml no longer has [tasks.{task}], so nobody on it is monitored. "
+        "Put the task back, even if it has ended or goes on under a new name, or void its imports."
+        for task in last_changes(connection)
+        if task not in settings.tasks and has_live_labels(connection, task)
+    }
 
 
 def current_fingerprints(connection: Connection, settings: Settings) -> dict[str, str]:
@@ -99,12 +110,16 @@ def bring_up_to_date(
                 _escalate(
                     rater, State.STALE, f"No new label has arrived for {days}. Until then: {rater.reason}"
                 )
-    for alert in open_alerts:
-        if alert.task == task.name and alert.kind in CHARTED_KINDS:
-            gone = f"Alert {alert.id} is still open, but its signal has gone. It said: " * alert.vanished
-            state = State(alert.kind) if alert.rater else State.UNCLEAR
-            for name in set(alert.concerns) & set(raters):
-                _escalate(raters[name], state, gone + alert.summary)
+    charted = [alert for alert in open_alerts if alert.task == task.name and alert.kind in CHARTED_KINDS]
+    continued, _ = match(task.findings, charted)
+    for alert in charted:
+        # An alert that named someone stops accusing them while the labels cannot tell who moved.
+        today = continued.get(alert.id)
+        shown = today if today and alert.rater and not today.rater else alert
+        gone = f"Alert {alert.id} is still open, but its signal has gone. It said: " if alert.vanished else ""
+        state = State(shown.kind) if shown.rater else State.UNCLEAR
+        for name in set(shown.concerns) & set(raters):
+            _escalate(raters[name], state, gone + shown.summary)
 
 
 def _escalate(rater: RaterResult, state: State, reason: str) -> None:

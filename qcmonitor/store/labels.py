@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, Table, func, select
+from sqlalchemy import Connection, Select, Table, func, select, text
 
 from qcmonitor.reads import Bools, Columns, Floats, Ints
 from qcmonitor.store.base import trail
@@ -103,7 +103,12 @@ def load_labels(connection: Connection, task: str, *, up_to: int = NOW) -> TaskL
 
 
 def label_rows(
-    connection: Connection, task_id: int, *, up_to: int = NOW, between: tuple[int, int] = (-NOW, NOW)
+    connection: Connection,
+    task_id: int,
+    *,
+    up_to: int = NOW,
+    between: tuple[int, int] = (-NOW, NOW),
+    at: Ints | None = None,
 ) -> LabelRows:
     known = select(imports.c.last_label, imports.c.entry_id).where(imports.c.entry_id <= up_to)
     newest = connection.scalar(known.order_by(imports.c.id.desc()).limit(1)) or 0
@@ -111,6 +116,8 @@ def label_rows(
     query = query.where(
         labels.c.task == task_id, labels.c.labelled_at.between(*between), labels.c.id <= newest
     )
+    if at is not None:  # Whole numbers are safe to spell out, which is far quicker than binding them.
+        query = query.where(text(f"labelled_at IN ({','.join(map(str, at.tolist()))})"))
     columns = select_columns(connection, query.order_by(labels.c.labelled_at, labels.c.id))
     # Earlier imports are left unread, as a study fed by webhooks has one for every label.
     count, oldest = len(columns["id"]), int(columns["id"].min(initial=NOW))
@@ -144,6 +151,12 @@ def stored_tasks(connection: Connection, *, import_id: int | None = None) -> lis
     if import_id is not None:
         query = query.where(holdings.c.import_id == import_id)
     return sorted(texts_of(connection, connection.scalars(query).all()).values())
+
+
+def has_live_labels(connection: Connection, task: str) -> bool:
+    unvoided = holdings.c.import_id.not_in(select(voids.c.import_id))
+    held = select(holdings.c.id).where(holdings.c.task == id_of(task), unvoided)
+    return connection.scalar(held.limit(1)) is not None
 
 
 def count_labels(connection: Connection, *, up_to: int = NOW) -> int:

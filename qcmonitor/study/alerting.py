@@ -8,11 +8,24 @@ from sqlalchemy import Connection
 
 from qcmonitor.config.base import duration_text
 from qcmonitor.errors import UserError
-from qcmonitor.monitor.alerts import ESCALATED, MONITOR, Alert, add_step, load_alerts, overdue
+from qcmonitor.monitor.alerts import (
+    COVERS_LABELS_UNTIL,
+    ESCALATED,
+    MONITOR,
+    Alert,
+    add_step,
+    load_alerts,
+    overdue,
+)
+from qcmonitor.monitor.results import CHARTED_KINDS
 from qcmonitor.retraining.assigning import withdraw
 from qcmonitor.retraining.packs import load_packs
+from qcmonitor.scales.figures import moment
 from qcmonitor.store.alerts import rebaselines
+from qcmonitor.store.chain import Entry
+from qcmonitor.store.labels import NOW, label_rows
 from qcmonitor.store.retraining import items_labelled_by
+from qcmonitor.store.terms import id_of
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.workspace import Workspace
 
@@ -84,7 +97,8 @@ class Alerting(Workspace):
                 raise UserError(f"Alert {alert_id} is already {step if alert.is_open else alert.state}.")
             add_step(entry, alert_id, step, (note or "").strip())
             if step in ("closed", "dismissed"):
-                entry.changes(self.settings.task_of(alert.task))
+                entry.changes(task := self.settings.task_of(alert.task))
+                _cover_labels_dated_ahead(entry, alert, task)
             if step == "dismissed":
                 dismissed = {alert_id} | {a.id for a in load_alerts(entry.connection) if a.state == step}
                 for pack in load_packs(entry.connection):
@@ -102,6 +116,13 @@ class Alerting(Workspace):
                         ESCALATED,
                         f"Nobody acknowledged it within {duration_text(patience)}.",
                     )
+
+
+def _cover_labels_dated_ahead(entry: Entry, alert: Alert, task: str) -> None:
+    """A wrong clock or time zone can date a label after the close of an alert that it helped to raise."""
+    ahead = label_rows(entry.connection, id_of(task), between=(entry.at + 1, NOW))
+    if alert.kind in CHARTED_KINDS and ahead.live.any():
+        add_step(entry, alert.id, COVERS_LABELS_UNTIL, moment(ahead.labelled_at[ahead.live][-1]).isoformat())
 
 
 def find_alert(connection: Connection, alert_id: int) -> Alert:

@@ -12,7 +12,7 @@ from qcmonitor.monitor.snapshot import Snapshot, current_fingerprints
 from qcmonitor.monitor.words import count
 from qcmonitor.scales.figures import moment
 from qcmonitor.store.cycle_log import chain_cycles
-from qcmonitor.store.results import computed_tasks, log_finish, log_start, logged_cycles
+from qcmonitor.store.results import computed_tasks, fingerprints, log_finish, log_start, logged_cycles
 from qcmonitor.study.failures import attempt
 from qcmonitor.study.inbox import Inbox
 from qcmonitor.study.retraining import Retraining
@@ -109,6 +109,7 @@ class Running(Retraining, Sampling, Inbox):
         self._score_due(troubles)
         self._escalate()
         snapshot, path = self.snapshot(), None
+        failures = snapshot.failures | outcome.failures
         if self._assign_due(snapshot, troubles):
             snapshot = self.snapshot()
         notes += news_of_packs(snapshot, self.packs(), packs_before, alerts_before)
@@ -116,7 +117,7 @@ class Running(Retraining, Sampling, Inbox):
             with attempt("writing the report", troubles):
                 path = self._write_report(replace(snapshot, last_cycle_at=self.now()))
         with attempt("writing messages", troubles):
-            self._announce(snapshot, self._to_tell(outcome.failures, troubles))
+            self._announce(snapshot, self._to_tell(failures, troubles))
         with database.writing() as connection:
             log_finish(
                 connection,
@@ -124,29 +125,31 @@ class Running(Retraining, Sampling, Inbox):
                 finished_at=database.clock(),
                 recomputed=len(outcome.tasks),
                 raised=len(outcome.raised),
-                failures=json.dumps(outcome.failures),
+                failures=json.dumps(failures),
                 troubles=json.dumps(troubles),
             )
         chain_cycles(database, actor=MONITOR, daily=True)
         raised = [alert for alert in snapshot.alerts if alert.id in outcome.raised]
         return Cycle(
-            outcome.tasks,
-            raised,
-            outcome.failures,
-            troubles,
-            path,
-            len(snapshot.open_alerts),
-            notes,
-            Delivered(),
+            recomputed=outcome.tasks,
+            raised=raised,
+            failures=failures,
+            troubles=troubles,
+            report=path,
+            open_alerts=len(snapshot.open_alerts),
+            notes=notes,
+            delivered=Delivered(),
         )
 
     def _write_report(self, snapshot: Snapshot) -> Path:
         from qcmonitor.reports.site import write_report
 
         self.progress("Writing the report")
-        return write_report(
-            self.folder / "reports", snapshot, self.details, self.packs(), self._roster(snapshot.raters)
-        )
+        with self.database.reading() as connection:
+            version = fingerprints(connection)
+        packs, roster = self.packs(), self._roster(snapshot.raters)
+        folder = self.folder / "reports"
+        return write_report(folder, snapshot, self.details, packs, roster, details_version=version)
 
     def _to_tell(self, failures: dict[str, str], troubles: dict[str, str]) -> list["Trouble"]:
         """A lasting failure is told weekly. Reasons and file names can name patients, so they stay here."""

@@ -6,8 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from support.drifting import edit_settings
 from support.studies import SETTINGS, Clock, answers, at, labels, result
-from support.trials import SIZES, trial_with
+from support.trials import CLASSES, SIZES, trial_with
 
 from qcmonitor import UserError
 from qcmonitor.config import Settings
@@ -195,3 +196,81 @@ def test_expert_reads_of_a_closed_episode_accuse_nobody_else(new_study, expert_p
     study.import_labels(gold.assign(labelled_at=[at(78 + expert_pace * i / 200) for i in range(len(gold))]))
     study.run(report=False)
     assert [(alert.rater, alert.state) for alert in drifts(study)] == [("r1", "closed")]
+
+
+def test_an_alert_follows_its_rater_to_a_new_alias(new_study, clock):
+    study = new_study(STRICT.replace("minimum = 0.6", ""), clock=clock)
+    study.import_labels(pd.concat(week(number, 0.03 if number < 7 else 0.3) for number in range(8)))
+    study.run(report=False)
+    edit_settings(study, "[raters]", '[aliases]\nreader-one = ["r1"]\n[raters]')
+    assert result(study, "reader-one").state == "drift"
+    assert [(alert.rater, alert.vanished) for alert in drifts(study)] == [("reader-one", False)]
+    study.close_alert(1, cause="retrained")
+    assert study.run(report=False).open_alerts == 0
+
+
+def test_labels_dated_after_the_close_but_stored_before_it_raise_nothing(new_study):
+    study = new_study(STRICT.replace("minimum = 0.6", ""), clock=Clock(48))
+    study.import_labels(pd.concat(week(number, 0.03 if number < 7 else 0.3) for number in range(8)))
+    (alert,) = study.run(report=False).raised
+    study.close_alert(alert.id, cause="retrained")
+    assert study.alert(alert.id).ended_at < alert.signalled_at
+    assert study.run(report=False).raised == []
+    assert len(study.labels_to_reread(alert.id)) == alert.labels_since_onset
+    study.import_labels(week(8, 0.3))
+    assert [alert.rater for alert in study.run(report=False).raised] == ["r1"]
+
+
+def test_earlier_labels_that_arrive_late_add_no_unclear_alert_beside_a_named_one(new_study):
+    simulated = trial_with(CLASSES, ("r01", "careless", 4), seed=12, researchers=1, gold_share=0.2)
+    rows = simulated.frame("finding", ["a", "b", "c"])
+    settings = STRICT.replace("minimum = 0.6", "").replace('"neg", "pos"', '"a", "b", "c"')
+    study = new_study(settings.replace("300000", "100000"), clock=Clock(7 * 20))
+    for part in (rows[rows["labelled_at"] > at(7 * 6)], rows):
+        study.import_labels(part)
+        study.run(report=False)
+    assert [finding.rater for finding in study.snapshot().tasks[0].findings] == [None, "r01"]
+    assert [(alert.rater, alert.vanished) for alert in drifts(study)] == [("r01", False)]
+    study.close_alert(1, cause="retrained")
+    assert study.run(report=False).raised == []
+
+
+def drift(who, onset, signal, **more):
+    about = {"rater": who} if isinstance(who, str) else {"rater": None, "among": who}
+    times = {"onset_at": at(onset), "signalled_at": at(signal)}
+    return Finding(kind="drift", task="finding", summary="", advice="", **about, **times, **more)
+
+
+@pytest.mark.parametrize(
+    ("first", "now", "raised", "steps"),
+    [
+        (drift("r1", 2, 5), [drift(["r1", "model"], 3, 4)], 0, ["in_doubt"]),
+        (drift(["r1", "model"], 2, 5), [drift(["model", "r1"], 3, 4)], 0, []),
+        (drift("r1", 2, 5), [drift(["r2", "model"], 3, 4)], 1, ["vanished"]),
+        (drift("r1", 2, 5), [drift(["r1", "model"], 7, 9)], 1, ["vanished"]),
+        (drift("r1", 2, 5), [drift(["r1", "r2"], 3, 4, team=True)], 1, ["vanished"]),
+        (drift("r1", 2, 5), [drift("r1", 2, 5), drift(["model", "r1"], 3, 8)], 1, []),
+    ],
+    ids=["same change", "other order", "other raters", "other time", "whole team", "a second suspect"],
+)
+def test_a_signal_that_names_nobody_joins_the_alert_of_the_same_change(new_study, first, now, raised, steps):
+    study = new_study(clock=Clock(10))
+    for findings in ([first], now, now):
+        with study.database.recording("alerts", actor=MONITOR) as entry:
+            reconcile(entry, findings, tasks=["finding"], kinds=["drift"])
+    earlier, *later = drifts(study)
+    assert (len(later), [step.step for step in earlier.steps]) == (raised, steps)
+
+
+def test_a_task_that_leaves_the_settings_is_reported_until_its_labels_are_void(new_study):
+    study = new_study(clock=Clock(14))
+    study.import_labels(week(1, 0.45))
+    assert study.run(report=False).open_alerts
+    edit_settings(study, "tasks.finding", "tasks.result")
+    assert "[tasks.finding]" in study.snapshot().document()["failures"]["finding"]
+    cycle = study.run()
+    assert list(cycle.failures) == ["finding"]
+    assert "[tasks.finding]" in cycle.report.read_text(encoding="utf-8")
+    assert any("[tasks.finding]" in problem for problem in study.check())
+    study.void(1, reason="imported under the wrong name")
+    assert study.run(report=False).problems == []
