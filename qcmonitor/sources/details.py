@@ -176,8 +176,9 @@ class Details:
 
 
 def without_non_times(column: Column) -> Column:
-    unfinished = flags(pc.equal(column.texts, "[not completed]"))  # a REDCap survey's time
-    return column.respelt(pc.if_else(blanks(column) | unfinished, "", column.texts))
+    """With an empty cell for each spelling of "no time", such as NA or a REDCap survey's [not completed]."""
+    untimed = blanks(column) | flags(pc.equal(column.texts, "[not completed]"))
+    return column.respelt(pc.if_else(untimed, "", column.texts)) if untimed.any() else column
 
 
 def _date_and_time(parts: list[Column]) -> Column:

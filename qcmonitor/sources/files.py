@@ -17,6 +17,7 @@ import pandas as pd
 from qcmonitor.config.sources import Format, Source
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
+from qcmonitor.sources.decoding import decode
 from qcmonitor.sources.formats import aim, json_and_xml, typed_tables
 from qcmonitor.sources.formats.delimited import read_delimited
 from qcmonitor.sources.formats.findings import table_of_reads
@@ -30,11 +31,6 @@ Reader = Callable[[Source, Collection[str]], Table]
 
 _ZIP, _OLD_EXCEL, _PARQUET, _GZIP = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1", b"\x1f\x8b"
 
-# Few names tell one Latin code page from another: with Windows-1250 allowed, Hélène is read as Hélčne.
-_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_NOT_UTF8 = "It is not in UTF-8"
-_ENCODINGS = (*_UNICODE, "cp1252", "mac-roman", "cp1251", "cp1253", "cp932", "gb18030", "cp949")
-
 
 @dataclass
 class Opened:
@@ -46,10 +42,14 @@ class Opened:
     read: Reader
     confined: bool = False
     """Whether its paths must stay inside that folder, as those of an upload must."""
+    encoding: str | None = None
+    """Given for this one file, in place of its source's."""
     _tables: dict[Hashable, Table] = field(default_factory=dict)
 
     def table(self, source: Source, expected: Collection[str]) -> Table:
         """`expected` holds the `heading_key` of headings that help to find the header."""
+        if self.encoding:
+            source = source.model_copy(update={"encoding": self.encoding})
         key = (source.sheet, source.encoding, frozenset(expected))
         if key not in self._tables:
             self._tables[key] = self.read(source, expected)
@@ -58,26 +58,16 @@ class Opened:
         )
 
     @property
-    def note_on_encoding(self) -> str:
-        notes = (note for table in self._tables.values() for note in table.notes)
-        return next((note for note in notes if note.startswith(_NOT_UTF8)), "")
-
-    @property
     def stem(self) -> str:
         return Path(self.name.removesuffix(".gz")).stem
 
 
 @contextmanager
-def opened(given: Path | pd.DataFrame) -> Iterator[Opened]:
+def opened(given: Path | pd.DataFrame, encoding: str | None = None) -> Iterator[Opened]:
     """Any refusal inside the block is given the file's name."""
     name = FRAME_NAME if isinstance(given, pd.DataFrame) else Path(given).name or str(given)
     with refusals_naming(name):
-        file = _open_frame(given) if isinstance(given, pd.DataFrame) else _open_file(Path(given))
-        try:
-            yield file
-        except UserError as error:  # A wrong encoding may be why a heading or a category is not known.
-            doubt = "" if str(error).isascii() else file.note_on_encoding
-            raise UserError(f"{error} {doubt}".rstrip()) from None
+        yield _open_frame(given) if isinstance(given, pd.DataFrame) else _open_file(Path(given), encoding)
 
 
 @contextmanager
@@ -102,10 +92,11 @@ def _open_frame(frame: pd.DataFrame) -> Opened:
     return Opened(FRAME_NAME, Path.cwd(), typed_tables.content_hash(table), "table", lambda *_: table)
 
 
-def _open_file(path: Path) -> Opened:
+def _open_file(path: Path, encoding: str | None) -> Opened:
     content = _read_bytes(path)
     digest = hashlib.sha256(content).hexdigest()
-    return Opened(path.name, path.absolute().parent, digest, *_recognise(path.name, content))
+    kind, read = _recognise(path.name, content, encoding)
+    return Opened(path.name, path.absolute().parent, digest, kind, read, encoding=encoding)
 
 
 def _read_bytes(path: Path) -> bytes:
@@ -128,7 +119,7 @@ def _read_bytes(path: Path) -> bytes:
     return content
 
 
-def _recognise(name: str, content: bytes) -> tuple[Format, Reader]:
+def _recognise(name: str, content: bytes, encoding: str | None) -> tuple[Format, Reader]:
     if name.lower().endswith(MASK_ENDINGS):
         return "mask", lambda *_: table_of_records([{"value": name}], places=["its name"])
     if content.startswith(_GZIP):
@@ -146,10 +137,10 @@ def _recognise(name: str, content: bytes) -> tuple[Format, Reader]:
         return "table", lambda *_: typed_tables.read_parquet(content)
     if content.startswith(b"HEADER RECORD*******LIB"):
         return "table", lambda source, _: typed_tables.read_transport(content, source.encoding)
-    # JSON and XML are in Unicode, whose encodings differ for these characters only by marks and zeros.
+    # Without zero bytes and byte-order marks, the start of JSON or XML is the same in every Unicode encoding.
     start = content[:4000].translate(None, b"\x00\xef\xbb\xbf\xff\xfe").lstrip()
     if re.match(rb'\[\s*[\[{\]]|\{\s*["}]', start) or name.lower().endswith((".json", ".jsonl", ".ndjson")):
-        return _recognise_json(*json_and_xml.parse_json(_decode(content, None)[0]))
+        return _recognise_json(*json_and_xml.parse_json(decode(content, encoding)))
     if re.match(rb"<[?!]|<[\w:]+(?:\s|>\s*<)", start):
         if collections := aim.collections_in(root := json_and_xml.parse_xml(content)):
             return "aim", lambda *_: aim.read_aim(collections)
@@ -158,9 +149,9 @@ def _recognise(name: str, content: bytes) -> tuple[Format, Reader]:
         )
     if label_studio.is_short(set(re.findall(r"\w+", start.partition(b"\n")[0].decode("latin-1")))):
         return "label_studio", lambda source, expected: label_studio.read_csv_export(
-            _read_text(content, source.encoding, ()), expected
+            read_delimited(decode(content, source.encoding), ()), expected
         )
-    return "table", lambda source, expected: _read_text(content, source.encoding, expected)
+    return "table", lambda source, expected: read_delimited(decode(content, source.encoding), expected)
 
 
 def _recognise_json(document: Any, lines: list[int] | None) -> tuple[Format, Reader]:
@@ -180,31 +171,3 @@ def _gunzip(content: bytes) -> bytes:
         return gzip.decompress(content)
     except (OSError, EOFError, zlib.error):
         raise UserError("its compressed data is damaged or cut short. Copy or export it again.") from None
-
-
-def _read_text(content: bytes, encoding: str | None, expected: Collection[str]) -> Table:
-    text, used = _decode(content, encoding)
-    table = read_delimited(text, expected)
-    if not encoding and not used.lower().startswith("utf") and not text.isascii():
-        word = max(re.findall(r"\w{0,12}[^\0-\x7f]\w{0,12}", text[:100_000]), key=len, default="")
-        table.notes.append(
-            f"{_NOT_UTF8}, and was read as {used}{f', which gives {word!r}' if word else ''}. "
-            'If that is wrong, save it as "CSV UTF-8", or set its source\'s `encoding`.'
-        )
-    return table
-
-
-def _decode(content: bytes, encoding: str | None) -> tuple[str, str]:
-    import chardet
-
-    if not encoding:
-        found = chardet.detect(
-            content, max_bytes=len(content), include_encodings=_ENCODINGS, prefer_superset=False
-        )
-        encoding = found["encoding"]
-    if encoding is None:
-        raise UserError("it is not text, nor any format that can be imported. Save it as CSV or Excel.")
-    try:
-        return content.decode(encoding).removeprefix("\ufeff"), encoding
-    except (UnicodeError, LookupError):
-        raise UserError(f"it is not all in the {encoding} encoding. Save it again as UTF-8.") from None

@@ -29,10 +29,14 @@ _ROW_PER_LABEL = ("label_studio", "aim", "dicom_sr", "dicom_seg")
 class LabelFile:
     """`labels` is in file order, and always has these columns.
 
-    row: as the user sees it. item, task, rater, subject, condition: categorical, the last two missing
-    where not given. answer: categorical, missing on a continuous task, where number holds it.
-    labelled_at: microseconds since 1970 UTC. tier, purpose: 0 where not given. probability: NaN where
-    not given. gold, blind: 1, 0, or -1 where not given.
+    row                 the row's number as the user sees it
+    item                dictionary-coded text, as are subject and condition, which may be missing
+    task, rater         categorical
+    answer, number      categorical and float; a continuous task has the number, and others the answer
+    labelled_at         microseconds since 1970 in UTC
+    tier, purpose       0 where not given
+    probability         NaN where not given
+    gold, blind         1 for yes, 0 for no, and -1 where not given
     """
 
     name: str
@@ -54,13 +58,14 @@ def read_labels(
     source: str | None = None,
     rater: str | None = None,
     labelled_at: str | None = None,
+    encoding: str | None = None,
     stored: Stored | None = None,
 ) -> LabelFile:
     """`rater` and `labelled_at` stand in wherever the file gives none.
 
     `stored` looks up the study's labels, by which an edit in Label Studio is told from a star.
     """
-    with opened(given) as file:
+    with opened(given, encoding) as file:
         return labels_of(file, settings, source=source, rater=rater, labelled_at=labelled_at, stored=stored)
 
 
@@ -87,7 +92,7 @@ def labels_of(
         for read in reader.read(task, settings.tasks[task], [part.cells for part in parts])
     ]
     positions = _joined([part.cells.positions for part in values])
-    rows = np.flatnonzero(np.bincount(positions, minlength=len(table)))
+    rows = np.flatnonzero(np.bincount(positions, minlength=len(table))).astype(np.int32)
     details = Details(match, settings, rows, {"rater": rater, "labelled_at": labelled_at})
     labels = _frame(layout.answers, values, positions, details)
     doubles = 0
@@ -112,16 +117,17 @@ def labels_of(
 def _frame(layout: list[Answers], values: list[Values], positions: Indices, details: Details) -> pd.DataFrame:
     """`positions` has each answer's row, one column of answers after another."""
     table = details.match.table
-    order = np.argsort(positions, kind="stable")
-    part = np.repeat(np.arange(len(values)), [len(one.cells) for one in values])[order]
+    order = np.argsort(positions, kind="stable").astype(np.int32)
+    part = np.repeat(np.arange(len(values), dtype=np.int32), [len(one.cells) for one in values])[order]
     among_answered = np.zeros(len(table), np.int32)
-    among_answered[details.rows] = np.arange(len(details.rows))
+    among_answered[details.rows] = np.arange(len(details.rows), dtype=np.int32)
     row = among_answered[positions[order]]
 
-    def names(column: Column | None) -> pd.Categorical:
-        if column is None:
-            return _categorical(pa.array([""]), np.zeros(len(row), np.int8))
-        return _categorical(column.texts, column.codes[row])
+    def names(column: Column | None) -> pd.arrays.ArrowExtensionArray:
+        """Not a Categorical, which would make a Python object of each of millions of names."""
+        column = table.constant("", "").take(details.rows) if column is None else column
+        texts, codes = _without_empty(column.texts, column.codes[row])
+        return pd.arrays.ArrowExtensionArray(pa.DictionaryArray.from_arrays(codes, texts, mask=codes < 0))
 
     items = details.items()
     raters = _raters([one.rater for one in layout], part, row, items, details)
@@ -130,9 +136,11 @@ def _frame(layout: list[Answers], values: list[Values], positions: Indices, deta
     if not headed.all():  # A row's tier is that of the rater whom it names, and not of a model beside them.
         tiers[headed[part]] = 0
     _check_tiers(raters, tiers, details.settings)
-    numbers = [np.full(len(one.cells), np.nan) if one.numbers is None else one.numbers for one in values]
+    numbers = [
+        np.broadcast_to(np.nan, len(one.cells)) if one.numbers is None else one.numbers for one in values
+    ]
     spellings = [one.cells.texts if one.numbers is None else pa.array([""]) for one in values]
-    starts = np.cumsum([0, *map(len, spellings)])
+    starts = np.cumsum([0, *map(len, spellings)], dtype=np.int32)
     answers = [
         start + one.cells.codes * (one.numbers is None) for one, start in zip(values, starts, strict=False)
     ]
@@ -195,8 +203,12 @@ def _merged(texts: list[pa.Array], codes: Indices) -> pd.Categorical:
 
 
 def _categorical(texts: pa.Array, codes: Indices) -> pd.Categorical:
-    """An empty text is missing."""
-    if (empty := pc.index(texts, "").as_py()) >= 0:
-        codes = np.where(codes == empty, -1, codes - (codes > empty))
-        texts = texts.filter(pc.not_equal(texts, ""))
+    texts, codes = _without_empty(texts, codes)
     return pd.Categorical.from_codes(codes, pd.Index(pd.array(texts, dtype="str")), validate=False)
+
+
+def _without_empty(texts: pa.Array, codes: Indices) -> tuple[pa.Array, Indices]:
+    """The empty text becomes the code -1, for missing."""
+    if (empty := pc.index(texts, "").as_py()) < 0:
+        return texts, codes
+    return texts.filter(pc.not_equal(texts, "")), np.where(codes == empty, -1, codes - (codes > empty))

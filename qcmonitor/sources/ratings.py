@@ -59,6 +59,7 @@ def read_ratings(
     task: str | None = None,
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
 ) -> Ratings:
     """From columns `item`, `rater` and `value` or, if `wide`, a column for each rater.
 
@@ -68,7 +69,7 @@ def read_ratings(
         raise UserError("A continuous scale has no categories. Leave them out, or use --scale ordinal.")
     groups = [name for name in (subject, condition) if name]
     expected = [*groups, *(raters or ())] if wide else ["item", "rater", "value", *groups]
-    with opened(given) as file:
+    with opened(given, encoding) as file:
         table = file.table(Source(sheet=sheet), set(map(heading_key, expected)))
         notes = list(table.notes)
         rows = _rows_of_task(table, task)

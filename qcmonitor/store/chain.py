@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from hashlib import sha256
 from typing import Any
 
@@ -9,7 +10,8 @@ import numpy as np
 from sqlalchemy import Connection, Double, Row, Table, Text, delete, func, insert, select
 
 from qcmonitor.store.base import task_changes, trail
-from qcmonitor.store.bulk import Array, insert_columns
+from qcmonitor.store.bulk import Array
+from qcmonitor.store.inserting import insert_columns
 
 BLOCK = 10_000
 NO_HASH = "0" * 64
@@ -38,14 +40,41 @@ def block_digest(table: Table, columns: Mapping[str, Sequence[Any] | Array]) -> 
             numbers = np.asarray(values, "<f8") + 0.0  # SQLite does not keep the sign of zero
             digest.update(np.where(np.isnan(numbers), np.nan, numbers).tobytes())
         elif isinstance(column.type, Text) or column.nullable:
-            digest.update(json.dumps(list(values)).encode())
+            digest.update(json.dumps(values.tolist() if isinstance(values, np.ndarray) else values).encode())
         else:
-            digest.update(np.asarray(values).astype("<i8", casting="safe").tobytes())
+            digest.update(np.asarray(values).astype("<i8", casting="safe", copy=False).tobytes())
     return digest.hexdigest()
 
 
+@dataclass
+class _Written:
+    """One table's rows in an entry. They are digested in order of id, and then let go."""
+
+    table: Table
+    waiting: list[dict[str, Array]] = field(default_factory=list)
+    digests: list[str] = field(default_factory=list)
+    rows: int = 0
+    last_id: int | None = None  # of the rows that are digested
+
+    def digest(self, *, last: bool) -> None:
+        """Rows that do not fill a block go on waiting, unless they are the `last`."""
+        columns = {name: np.concatenate([batch[name] for batch in self.waiting]) for name in self.waiting[0]}
+        if (columns["id"][1:] < columns["id"][:-1]).any():
+            order = np.argsort(columns["id"])
+            columns = {name: values[order] for name, values in columns.items()}
+        if self.last_id is not None and (columns["id"] < self.last_id).any():
+            raise RuntimeError(f"Rows of {self.table.name} came out of order, and would not verify.")
+        count = len(columns["id"]) if last else len(columns["id"]) // BLOCK * BLOCK
+        for start in range(0, count, BLOCK):
+            block = {name: values[start : start + BLOCK] for name, values in columns.items()}
+            self.digests.append(block_digest(self.table, block))
+            self.last_id = int(block["id"][-1])
+        self.rows += count
+        self.waiting = [{name: values[count:] for name, values in columns.items()}]
+
+
 class Entry:
-    """One action's writes. Rows of audited tables go through here, in ascending order of id."""
+    """One action's writes. All rows of audited tables go through here."""
 
     def __init__(self, connection: Connection, *, now: int, actor: str, action: str, reason: str) -> None:
         last = head(connection)
@@ -61,7 +90,7 @@ class Entry:
             "action": action,
             "reason": reason,
         }
-        self._written: dict[Table, list[dict[str, Array]]] = {}
+        self._written: dict[Table, _Written] = {}
 
     def next_id(self, table: Table) -> int:
         return (self.connection.scalar(select(func.max(table.c.id))) or 0) + 1
@@ -84,8 +113,13 @@ class Entry:
             columns[column.name] = np.asarray(given[column.name], kind)
         if count:
             insert_columns(self.connection, table, columns)
-            self._written.setdefault(table, []).append(columns)
+            self._written.setdefault(table, _Written(table)).waiting.append(columns)
         return columns["id"]
+
+    def digest_so_far(self, table: Table) -> None:
+        """Frees the memory of a long write. The entry's later rows of this table must have higher ids."""
+        if table in self._written:
+            self._written[table].digest(last=False)
 
     def changes(self, task: str) -> None:
         """Have the next cycle recompute this task."""
@@ -102,18 +136,8 @@ class Entry:
         if not self._written:
             return
         covers = {}
-        for table, batches in self._written.items():
-            columns = batches[0]
-            if len(batches) > 1:
-                order = np.argsort(np.concatenate([batch["id"] for batch in batches]), kind="stable")
-                columns = {
-                    name: np.concatenate([batch[name] for batch in batches])[order] for name in columns
-                }
-            rows = len(columns["id"])
-            blocks = [
-                block_digest(table, {name: values[start : start + BLOCK] for name, values in columns.items()})
-                for start in range(0, rows, BLOCK)
-            ]
-            covers[table.name] = {"columns": list(columns), "rows": rows, "blocks": blocks}
+        for table, written in self._written.items():
+            written.digest(last=True)
+            covers[table.name] = {"columns": table.c.keys(), "rows": written.rows, "blocks": written.digests}
         link = self._link | {"covers": json.dumps(covers)}
         self.connection.execute(insert(trail).values(**link, hash=link_hash(self._previous, link)))

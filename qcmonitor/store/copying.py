@@ -7,7 +7,7 @@ import numpy as np
 from sqlalchemy import Connection, Table, literal, select
 
 from qcmonitor.errors import UserError
-from qcmonitor.store.bulk import insert_columns
+from qcmonitor.store.inserting import insert_columns
 from qcmonitor.store.schema import metadata
 
 _ROWS_AT_ONCE = 20_000

@@ -1,26 +1,34 @@
 """Stores a file's labels, counting those that are already known, and voids an import."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sqlalchemy import Connection, RowMapping, func, select
 
 from qcmonitor.errors import UserError
 from qcmonitor.reads import Ints
 from qcmonitor.store.base import trail
-from qcmonitor.store.bulk import is_unused
+from qcmonitor.store.bulk import Array
 from qcmonitor.store.chain import Entry
+from qcmonitor.store.inserting import BATCH, batches, is_unused
 from qcmonitor.store.label_tables import DETAILS, gold_marks, holdings, imports, labels, used_columns, voids
-from qcmonitor.store.labels import columns_used_by, count_held_only_by, gold_labels, label_rows, stored_tasks
+from qcmonitor.store.labels import (
+    LabelRows,
+    columns_used_by,
+    count_held_only_by,
+    gold_labels,
+    label_rows,
+    stored_tasks,
+)
+from qcmonitor.store.matching import IDENTITY, match
 from qcmonitor.store.terms import add_terms, ids_of
 
 _TEXTS = ("task", "item", "rater", "answer", "subject", "condition")
-_IDENTITY = ("labelled_at", "item", "rater", "answer", "number")
-_COLUMNS = (*_IDENTITY, *DETAILS)
-
-Arrays = dict[str, Any]
+_ROWS_PER_LOOKUP = 3  # Looking up one time takes about as long as reading this many rows.
 
 
 @dataclass(frozen=True)
@@ -32,36 +40,31 @@ class Receipt:
 
 def store_labels(entry: Entry, frame: pd.DataFrame, **about: Any) -> Receipt:
     """`frame` is a reader's tidy frame, and `about` holds the file's own columns of `imports`."""
-    given = _coded(entry, frame)
-    last_label = entry.connection.scalar(select(func.max(imports.c.last_label))) or 0
-    import_id = entry.next_id(imports)
-    stored, runs = 0, []
-    order = np.lexsort((given["labelled_at"], given["task"]))
-    for rows in np.split(order, np.flatnonzero(np.diff(given["task"][order])) + 1) if len(order) else []:
-        task, task_id = frame["task"].iloc[rows[0]], int(given["task"][rows[0]])
-        of_task = {name: values[rows] for name, values in given.items()}
-        matched = _match(entry.connection, task_id, of_task, last_label, about["name"])
-        new = {name: of_task[name][matched.new] for name in ("task", *_COLUMNS)} | {
-            "repeats": matched.repeats
-        }
-        entry.add_many(labels, **new, id=matched.held[matched.new])
-        _note_used_columns(entry, task_id, new)
-        marked = _mark_gold(entry, task_id, matched.original, of_task["gold"])
-        runs.append((task_id, _runs(matched.held)))
-        last_label += len(matched.new)
-        stored += matched.made_live
-        if marked or matched.changes_something:
+    connection, given = entry.connection, _Given(frame)
+    last_label = connection.scalar(select(func.max(imports.c.last_label))) or 0
+    stored, runs = 0, {}
+    for task, task_id, rows in given.by_task():
+        held, original, changed = np.empty_like(rows), np.empty_like(rows), False
+        for batch in batches(given.numbers["labelled_at"][rows]):
+            columns = given.columns(rows[batch])
+            old = _stored_at(connection, task_id, columns["labelled_at"])
+            matched = match(old, columns, last_label, about["name"])
+            new = {name: columns[name][matched.new] for name in ("task", *IDENTITY, *DETAILS)}
+            _add_labels(entry, task_id, new | {"repeats": matched.repeats}, matched.held[matched.new])
+            given.need_terms_of(rows[batch][matched.new])
+            held[batch], original[batch] = matched.held, matched.original
+            last_label += len(matched.new)
+            stored += matched.made_live
+            changed |= matched.changes_something
+        runs[task_id] = _runs(held)
+        if _mark_gold(entry, task_id, original, given.numbers["gold"][rows]) or changed:
             entry.changes(task)
+    given.add_needed_terms(entry)
     known = len(frame) - stored
-    entry.add(imports, **about, stored=stored, known=known, last_label=last_label)
-    for task_id, (first, last) in runs:
-        entry.add_many(
-            holdings,
-            import_id=[import_id] * len(first),
-            task=[task_id] * len(first),
-            first_label=first,
-            last_label=last,
-        )
+    import_id = entry.add(imports, **about, stored=stored, known=known, last_label=last_label)
+    for task_id, (first, last) in runs.items():
+        owner = {"import_id": np.full(len(first), import_id), "task": np.full(len(first), task_id)}
+        entry.add_many(holdings, **owner, first_label=first, last_label=last)
     return Receipt(import_id, stored, known)
 
 
@@ -97,93 +100,71 @@ def list_imports(connection: Connection, *, latest: int | None = None) -> list[R
     return list(connection.execute(query).mappings())[::-1]
 
 
-def _coded(entry: Entry, frame: pd.DataFrame) -> Arrays:
-    """The frame as arrays of numbers, with its text stored as terms."""
-    given = {name: frame[name].to_numpy() for name in frame.columns if name not in _TEXTS}
-    given["reading"] = given.pop("blind") + 1
-    given["number"] = given["number"] + 0.0  # one zero, whatever its sign
-    texts: list[str] = []
-    ids = []
-    for name in _TEXTS:
-        codes, categories = frame[name].cat.codes.to_numpy(), frame[name].cat.categories
-        used = np.flatnonzero(np.bincount(codes + 1, minlength=len(categories) + 1)[1:])
-        texts += (words := categories[used].tolist())
-        ids.append(ids_of(words))
-        by_code = np.zeros(len(categories) + 1, np.int64)  # the last place serves the code -1, for missing
-        by_code[used] = ids[-1]
-        given[name] = by_code[codes]
-    add_terms(entry, texts, np.concatenate(ids))
-    return given
+class _TextColumn:
+    """A dictionary-coded column. Its arrays have one more place at the end, for the code -1 of a missing cell."""
+
+    def __init__(self, column: pd.Series) -> None:
+        coded = pa.chunked_array(pa.array(column)).combine_chunks()
+        self.codes = coded.indices.fill_null(-1).to_numpy()
+        self.texts = coded.dictionary.cast(pa.large_string())
+        parts = (self.texts[start : start + BATCH].to_pylist() for start in range(0, len(self.texts), BATCH))
+        self.ids = np.concatenate([*map(ids_of, parts), [0]])
+        self.needed = np.zeros(len(self.ids), bool)
 
 
-@dataclass(frozen=True)
-class _Matched:
-    held: Ints  # for each given label, the id of the row that stands for it
-    original: Ints  # and of that label's first row
-    new: Ints  # the given labels that need a row
-    repeats: Ints  # for each of those, the label that it gives again, or 0
-    made_live: int
-    changes_something: bool
+class _Given:
+    """A tidy frame, handed out a batch at a time with term ids in place of its text."""
+
+    def __init__(self, frame: pd.DataFrame) -> None:
+        self.texts = {name: _TextColumn(frame[name]) for name in _TEXTS}
+        self.numbers = {name: frame[name].to_numpy() for name in frame.columns if name not in _TEXTS}
+
+    def by_task(self) -> Iterator[tuple[str, int, Ints]]:
+        """Each task's name, id and rows in order of time, which is the order of the table's primary key."""
+        tasks = self.texts["task"]
+        counts = np.bincount(tasks.codes, minlength=len(tasks.texts))
+        by_code = np.split(np.argsort(tasks.codes, kind="stable"), np.cumsum(counts))
+        for code in np.argsort(tasks.ids[:-1]):
+            if len(rows := by_code[code]):
+                order = np.argsort(self.numbers["labelled_at"][rows], kind="stable")
+                yield tasks.texts[code].as_py(), int(tasks.ids[code]), rows[order]
+
+    def columns(self, rows: Ints) -> dict[str, Array]:
+        columns = {name: values[rows] for name, values in self.numbers.items()}
+        columns["reading"] = columns.pop("blind") + 1
+        columns["number"] += 0.0  # -0 becomes 0
+        return columns | {name: text.ids[text.codes[rows]] for name, text in self.texts.items()}
+
+    def need_terms_of(self, rows: Ints) -> None:
+        """Only new labels can bring new terms, so a daily export of the whole study looks few of them up."""
+        for text in self.texts.values():
+            text.needed[text.codes[rows]] = True
+
+    def add_needed_terms(self, entry: Entry) -> None:
+        texts = pa.concat_arrays([text.texts.filter(text.needed[:-1]) for text in self.texts.values()])
+        ids = np.concatenate([text.ids[:-1][text.needed[:-1]] for text in self.texts.values()])
+        add_terms(entry, texts, ids)
 
 
-def _match(connection: Connection, task_id: int, given: Arrays, last_label: int, file: str) -> _Matched:
-    times = given["labelled_at"]
-    old = label_rows(connection, task_id, between=(int(times[0]), int(times[-1])))
-    both = {name: np.r_[getattr(old, name), given[name]] for name in _COLUMNS}
-    first_of_label = _first_alike([both[name] for name in _IDENTITY])
-    first_of_row = first_of_label
-    if (first_of_label != np.arange(len(first_of_label))).any():
-        first_of_row = _first_alike([first_of_label, *(both[name] for name in DETAILS)])
-        _refuse_conflicts(both, first_of_label, old.live, given["row"], file)
-    n = len(old)
-    new = np.flatnonzero(first_of_row[n:] == np.arange(n, len(first_of_row)))
-    ids = np.r_[old.id, np.zeros(len(times), np.int64)]
-    ids[n + new] = last_label + 1 + np.arange(len(new))
-    held, original = ids[first_of_row[n:]], ids[first_of_label[n:]]
-    gains = np.zeros(len(ids), bool)
-    gains[first_of_label[n:]] = True
-    gains[first_of_label[:n][old.live]] = False
-    repeats = np.where(original[new] == held[new], 0, original[new])
-    changes = len(new) > 0 or not old.live[first_of_row[n:]].all()
-    return _Matched(held, original, new, repeats, int(gains.sum()), changes)
+def _stored_at(connection: Connection, task_id: int, times: Ints) -> LabelRows:
+    """The stored rows at these sorted times, and any between them where reading the whole span is quicker."""
+    span = int(times[0]), int(times[-1])
+    distinct = times[np.flatnonzero(np.diff(times, prepend=span[0] - 1))]
+    within = select(labels.c.id).where(labels.c.task == task_id, labels.c.labelled_at.between(*span))
+    crowded = connection.scalar(within.offset(_ROWS_PER_LOOKUP * len(distinct)).limit(1)) is not None
+    return label_rows(connection, task_id, between=span, at=distinct if crowded else None)
 
 
-def _first_alike(columns: list[Any]) -> Ints:
-    """For each row, the position of the first row that equals it."""
-    frame = pd.DataFrame(dict(enumerate(columns)), copy=False)
-    if not pd.util.hash_pandas_object(frame, index=False).duplicated().any():
-        return np.arange(len(frame))
-    group = frame.groupby(list(frame.columns), sort=False, dropna=False).ngroup().to_numpy()
-    first = np.empty(len(group), np.int64)
-    first[group[::-1]] = np.arange(len(group))[::-1]
-    result: Ints = first[group]
-    return result
-
-
-def _refuse_conflicts(both: Arrays, label: Ints, live: Any, file_rows: Ints, file: str) -> None:
-    n = len(live)
-    counts = np.r_[live, np.ones(len(file_rows), bool)]
-    for name in DETAILS:
-        if name == "condition":  # one answer may well be given under two conditions
-            continue
-        stated = np.flatnonzero(counts & (np.nan_to_num(both[name]) != 0))
-        earlier = stated[_first_alike([label[stated]])]
-        for clash in np.flatnonzero(both[name][stated] != both[name][earlier])[:1]:
-            row, other = file_rows[stated[clash] - n], earlier[clash]
-            where = f"row {file_rows[other - n]}" if other >= n else "an earlier import"
-            fix = "Correct one of the two" if other >= n else "Correct the file, or first void that import"
-            raise UserError(
-                f"{file}, row {row}, column {name}: {where} has this very label with another {name}. {fix}."
-            )
-
-
-def _note_used_columns(entry: Entry, task_id: int, new: Arrays) -> None:
+def _add_labels(entry: Entry, task_id: int, columns: dict[str, Array], ids: Ints) -> None:
+    entry.add_many(labels, **columns, id=ids)
+    entry.digest_so_far(labels)
     noted = {"task", "labelled_at", *columns_used_by(entry.connection, task_id)}
-    names = [name for name in new if name not in noted and not is_unused(labels, name, new[name])]
+    names = [name for name in columns if name not in noted and not is_unused(labels, name, columns[name])]
     entry.add_many(used_columns, task=[task_id] * len(names), name=names)
 
 
 def _mark_gold(entry: Entry, task_id: int, label_ids: Ints, said: Ints) -> bool:
+    """`said` is 1 for gold, 0 for not gold and -1 for no word. Returns whether any label's mark changed."""
     if (said < 0).all():
         return False
     starred = np.unique(label_ids[said == 1])
@@ -198,6 +179,7 @@ def _mark_gold(entry: Entry, task_id: int, label_ids: Ints, said: Ints) -> bool:
 
 
 def _runs(ids: Ints) -> tuple[Ints, Ints]:
+    """The first and last id of each unbroken run."""
     ids = np.sort(ids)
     breaks = np.flatnonzero(np.diff(ids) > 1)
     return ids[np.r_[0, breaks + 1]], ids[np.r_[breaks, -1]]

@@ -17,7 +17,7 @@ from qcmonitor.store.chain import Entry
 from qcmonitor.store.inserting import batches
 
 if TYPE_CHECKING:
-    import pandas as pd
+    import pyarrow as pa
 
 terms = audited("terms", text("text"), bulk=True)
 _PER_QUERY = 10_000
@@ -49,14 +49,14 @@ def texts_of(connection: Connection, ids: Ints | Sequence[int]) -> dict[int, str
     return found
 
 
-def add_terms(entry: Entry, texts: "Sequence[str] | pd.Index", ids: Ints) -> None:
-    """Store those of the texts that are new. A text may be given twice. Call this once for an entry."""
-    import pandas as pd
+def add_terms(entry: Entry, texts: "Sequence[str] | pa.Array", ids: Ints) -> None:
+    """Store those of the texts that are new. A text may be given twice."""
+    import pyarrow as pa
 
-    every, order = pd.Index(texts), np.argsort(ids)
+    every, order = pa.array(texts, pa.large_string()), np.argsort(ids)
     any_stored = entry.connection.scalar(select(terms.c.id).limit(1)) is not None
     for batch in batches(ids[order]):
-        given = every.take(order[batch]).to_numpy(object)
+        given = every.take(order[batch]).to_numpy(zero_copy_only=False)
         distinct, first, which = np.unique(ids[order[batch]], return_index=True, return_inverse=True)
         stored = texts_of(entry.connection, distinct) if any_stored else {}
         known = np.isin(distinct, np.fromiter(stored, np.int64))

@@ -27,8 +27,16 @@ class Drafted:
     """What import would still say of the files."""
 
 
-def start_study(folder: str | os.PathLike[str], files: Iterable[str | os.PathLike[str]] = ()) -> Drafted:
-    """Write a commented `study.toml` in `folder`. One that is already there is never replaced."""
+def start_study(
+    folder: str | os.PathLike[str],
+    files: Iterable[str | os.PathLike[str]] = (),
+    *,
+    encoding: str | None = None,
+) -> Drafted:
+    """Write a commented `study.toml` in `folder`. One that is already there is never replaced.
+
+    `encoding` is that of any text files that are not in Unicode.
+    """
     folder, paths = Path(folder), [Path(file) for file in files]
     path = folder / "study.toml"
     if folder.is_file():
@@ -43,7 +51,7 @@ def start_study(folder: str | os.PathLike[str], files: Iterable[str | os.PathLik
     if paths:
         from qcmonitor.sources.guessing.study import draft_from
 
-        draft, sources = draft_from(paths)
+        draft, sources = draft_from(paths, encoding)
     text = settings_text(folder.resolve().name, draft)
     refusals = _refusals(text, list(sources.values()))
     (folder / "inbox").mkdir(parents=True, exist_ok=True)

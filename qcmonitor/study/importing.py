@@ -44,6 +44,7 @@ class Importing(Workspace):
         source: str | None = None,
         rater: str | None = None,
         labelled_at: str | None = None,
+        encoding: str | None = None,
         dry_run: bool = False,
     ) -> Imported:
         """Store all of a file's or a DataFrame's labels, or none. Those already stored are only counted."""
@@ -51,8 +52,8 @@ class Importing(Workspace):
 
         given = Path(labels) if isinstance(labels, str | os.PathLike) else labels
         self.progress(f"Reading {given.name if isinstance(given, Path) else 'the labels'}")
-        stand_ins = {"rater": rater, "labelled_at": labelled_at}
-        file = read_labels(given, self.settings, source=source, stored=self._stored_between, **stand_ins)
+        options = {"source": source, "rater": rater, "labelled_at": labelled_at, "encoding": encoding}
+        file = read_labels(given, self.settings, stored=self._stored_between, **options)
         return self._import_file(file, dry_run=dry_run)
 
     def _import_file(self, file: "LabelFile", *, dry_run: bool = False) -> Imported:

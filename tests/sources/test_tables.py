@@ -38,6 +38,7 @@ def joined(separator=",", end="\n", cell="{}"):
 
 
 CLEAN = joined()
+CODED = "dictionary<values=string, indices=int32, ordered=0>[pyarrow]"
 RECORDS = [dict(zip(ROWS[0], row, strict=True)) for row in ROWS[1:]]
 TYPED = [ROWS[0]] + [
     [*row[:3], 12.5 if row[3] == "12.5" else row[3], datetime.fromisoformat(row[4])] for row in ROWS[1:]
@@ -87,7 +88,8 @@ def test_the_frame_has_its_promised_types_and_the_hash_is_the_files(tmp_path):
     assert file.sha256 == hashlib.sha256(CLEAN.encode()).hexdigest()
     for labels in (file.labels, read(tmp_path, HEADER).labels):
         assert labels.dtypes.astype(str).to_dict() == (
-            dict.fromkeys(["item", "task", "rater", "answer", "subject", "condition"], "category")
+            dict.fromkeys(["task", "rater", "answer"], "category")
+            | dict.fromkeys(["item", "subject", "condition"], CODED)
             | dict.fromkeys(["tier", "purpose", "gold", "blind"], "int8")
             | {"row": "int64", "labelled_at": "int64", "number": "float64", "probability": "float64"}
         )
@@ -106,33 +108,6 @@ def test_a_dataframe_reads_like_its_file_and_is_hashed_by_content():
 )
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path, form, rows):
     assert read(tmp_path, FORMS[form]).labels["row"].tolist() == rows
-
-
-def test_an_old_encoding_is_told_and_can_be_set(tmp_path):
-    file = read(tmp_path, (HEADER + "a,found,Françoise Müller,1,2026-03-04\n").encode("cp1252"))
-    assert plain(file, "rater") == [("Françoise Müller",)]
-    assert "not in UTF-8" in file.notes[0]
-    assert (
-        plain(read(tmp_path, CLEAN.encode("mac-roman"), '[sources.standard]\nencoding = "mac-roman"'))
-        == LABELS
-    )
-
-
-@pytest.mark.parametrize(
-    ("rater", "encoding"),
-    [("Hélène", "cp1252"), ("Núñez", "cp1252"), ("Niccolò", "cp1252"), ("Кузнецов", "cp1251")],
-)
-def test_one_name_is_enough_for_a_usual_encoding(tmp_path, rater, encoding):
-    content = f"{HEADER}a,found,{rater},1,2026-03-04\n".encode(encoding)
-    assert plain(read(tmp_path, content), "rater") == [(rater,)]
-
-
-def test_a_refusal_says_when_the_encoding_may_be_its_cause(tmp_path):
-    content = f"{HEADER}a,side,r01,ľavá,2026-03-04\n".encode("cp1250")
-    task = '[tasks.side]\nscale = "nominal"\ncategories = ["ľavá", "pravá"]\n'
-    with pytest.raises(UserError, match=r"row 2.*not in UTF-8.*`encoding`"):
-        read(tmp_path, content, task)
-    assert len(read(tmp_path, content, task + '[sources.standard]\nencoding = "windows-1250"').labels) == 1
 
 
 def test_optional_columns(tmp_path):

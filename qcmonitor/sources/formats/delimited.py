@@ -3,9 +3,10 @@
 import csv
 import io
 import re
+from array import array
 from collections import Counter
-from collections.abc import Collection, Iterator
-from itertools import chain, islice, zip_longest
+from collections.abc import Collection, Iterable, Iterator
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -13,29 +14,33 @@ import pyarrow.csv
 
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
+from qcmonitor.sources.decoding import NAME_THE_ENCODING, UNREADABLE, Text
 from qcmonitor.sources.tables.columns import Indices, quoted
 from qcmonitor.sources.tables.header import ROWS_SEARCHED, find_header, only_data
 from qcmonitor.sources.tables.table import Table, check_shape, tidy_headings
 
 _SEPARATORS = ",;\t|"
-_EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
+_EXCEL_HINT = re.compile(rb'"?sep=([^\r\n"\x80-\xff])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
 _SAMPLE = 1_000_000
+_CELLS_AT_ONCE = 500_000
+_LINE_ENDS = (b"\n", b"\r")
 
 csv.field_size_limit(2**31 - 1)
 
 
-def read_delimited(text: str, expected: Collection[str]) -> Table:
+def read_delimited(content: Text, expected: Collection[str]) -> Table:
     """Rows are numbered as a spreadsheet would number them."""
-    hint = _EXCEL_HINT.match(text)
-    if hint:
-        text = text[hint.end() :]
-    sample = text[:_SAMPLE]
-    separator = hint[1] if hint else max(_SEPARATORS, key=lambda mark: _fit(sample, mark, expected))
+    hint = _EXCEL_HINT.match(content.utf8)
+    text = content.utf8[hint.end() :] if hint else content.utf8
+    sample = text[:_SAMPLE].decode(errors="ignore")  # It may end in the middle of a letter.
+    separator = hint[1].decode() if hint else max(_SEPARATORS, key=lambda mark: _fit(sample, mark, expected))
     first_rows = _first_rows(sample, separator)
     if not first_rows:
         raise UserError("it is empty. Check that it was saved or copied in full.")
     _, header, headings = find_header(first_rows, expected)
-    lines = (text.count("\n") or text.count("\r")) + (not text.endswith(("\n", "\r")))
+    if content.has_unreadable_bytes and (garbled := [name for name in headings if UNREADABLE in name]):
+        raise UserError(f"row {header + 1} has the heading {quoted(garbled[0])}: {NAME_THE_ENCODING}.")
+    lines = (text.count(b"\n") or text.count(b"\r")) + (not text.endswith(_LINE_ENDS))
     check_shape(lines - 1, len(headings))
     one_line_each = not re.search("[\r\n]", "".join(chain(*first_rows[: header + 1])))
     plain = one_line_each and lines * len(headings) <= 2 * len(text)
@@ -44,16 +49,16 @@ def read_delimited(text: str, expected: Collection[str]) -> Table:
     if arrays is None:
         arrays, rows = _awkward_columns(text, separator, header, len(headings))
     table = Table(tidy_headings(headings), arrays, rows, decimal_comma_likely=separator == ";")
+    table.has_unreadable_bytes = content.has_unreadable_bytes
     return only_data(table)
 
 
-def _rows(text: str, separator: str, *, strict: bool = False) -> Iterator[list[str]]:
-    lines = io.StringIO(text, newline="")
+def _rows(lines: Iterable[str], separator: str, *, strict: bool = False) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
 def _first_rows(sample: str, separator: str) -> list[list[str]]:
-    return list(islice(_rows(sample, separator), ROWS_SEARCHED))
+    return list(islice(_rows(io.StringIO(sample, newline=""), separator), ROWS_SEARCHED))
 
 
 def _fit(sample: str, separator: str, expected: Collection[str]) -> tuple[int, int, int]:
@@ -66,15 +71,15 @@ def _fit(sample: str, separator: str, expected: Collection[str]) -> tuple[int, i
 
 
 def _plain_columns(
-    text: str, separator: str, header: int, width: int, lines: int
+    text: bytes, separator: str, header: int, width: int, lines: int
 ) -> list[pa.ChunkedArray] | None:
     """The quick way, for a file with one row a line and the same number of cells in each."""
-    if '"' in text and (text.count('"') % 2 or f'{separator} "' in text):
+    if b'"' in text and (text.count(b'"') % 2 or f'{separator} "'.encode() in text):
         return None
     names = [str(index) for index in range(width)]
     try:
         table = pyarrow.csv.read_csv(
-            pa.BufferReader(text.encode()),
+            pa.BufferReader(text),
             pyarrow.csv.ReadOptions(
                 column_names=names, skip_rows_after_names=header + 1, use_threads=False, block_size=1 << 23
             ),
@@ -86,33 +91,46 @@ def _plain_columns(
     return list(table.columns) if table.num_rows == lines - header - 1 else None
 
 
-def _awkward_columns(text: str, separator: str, header: int, width: int) -> tuple[list[pa.Array], Indices]:
-    """For short rows and line breaks inside cells, and to name the row at fault. Also gives row numbers."""
-    body: dict[int, list[str]] = {}
-    number = 0
-    unpadded = re.sub(f'" +(?=[{re.escape(separator)}\r\n]|$)', '"', text)
+def _awkward_columns(
+    text: bytes, separator: str, header: int, width: int
+) -> tuple[list[pa.ChunkedArray], Indices]:
+    """The slower way, for short rows and line breaks inside cells. Also gives each row's number."""
+    body = _body(text, separator, header, width)
+    parts, numbers = [], array("q")
+    while batch := list(islice(body, _CELLS_AT_ONCE // max(width, 1))):
+        numbers.extend(number for number, _ in batch)
+        check_shape(len(numbers), width, limits.SHEET_CELLS)
+        cells = pa.array([row for _, row in batch], pa.list_(pa.string(), width)).flatten()
+        parts.append([cells.take(np.arange(index, len(cells), width)) for index in range(width)])
+    arrays = [pa.chunked_array([part[index] for part in parts], pa.string()) for index in range(width)]
+    return arrays, np.array(numbers, np.int64)
+
+
+def _body(text: bytes, separator: str, header: int, width: int) -> Iterator[tuple[int, list[str]]]:
+    """Each row below the header that is not blank, with its number, and with as many cells as the header."""
+    unpadded = re.sub(f'" +(?=[{re.escape(separator)}\r\n]|$)'.encode(), b'"', text)
+    lines = io.TextIOWrapper(io.BytesIO(unpadded), "utf-8", newline="")
+    number, short = 0, dict[int, int]()
     try:
-        for number, row in enumerate(_rows(unpadded, separator, strict=True), 1):
-            if number > header + 1 and any(row):
-                body[number] = row
+        for number, row in enumerate(_rows(lines, separator, strict=True), 1):
+            if number <= header + 1 or not any(row):
+                continue
+            if len(row) > width and any(spare := [cell.strip() for cell in row[width:]]):
+                raise UserError(
+                    f"row {number} has {len(row)} cells, but the header has {width}; the spare one holds "
+                    f"{quoted(max(spare, key=len))}. Put quotation marks round any cell that contains "
+                    f"{separator!r}, or give the last column a heading."
+                )
+            if 1 < len(row) < width and not short:
+                short[number] = len(row)
+            yield number, row if len(row) == width else (row + [""] * width)[:width]
     except csv.Error:
         raise UserError(
             f'row {number + 1} has a quotation mark (") that is not closed where its cell ends. '
             'Close it, or write "" for a quotation mark inside a quoted cell.'
         ) from None
-    check_shape(len(body), width, limits.SHEET_CELLS)
-    for long, row in body.items():
-        if len(row) > width and any(extra := [cell.strip() for cell in row[width:]]):
-            raise UserError(
-                f"row {long} has {len(row)} cells, but the header has {width}; the spare one holds "
-                f"{quoted(max(extra, key=len))}. Put quotation marks round any cell that contains "
-                f"{separator!r}, or give the last column a heading."
-            )
-    short = [at for at, row in body.items() if 1 < len(row) < width]
-    if short == [number] and not text.endswith(("\n", "\r")):
+    if number in short and not text.endswith(_LINE_ENDS):  # Only the last row is short.
         raise UserError(
-            f"row {number} stops after {len(body[number])} of {width} cells, so the file seems cut short. "
+            f"row {number} stops after {short[number]} of {width} cells, so the file seems cut short. "
             "Copy or export it again, or end the row with a line break if it is complete."
         )
-    columns = zip_longest([""] * width, *(row[:width] for row in body.values()), fillvalue="")
-    return [pa.array(column[1:], pa.string()) for column in columns], np.fromiter(body, np.int64)

@@ -10,17 +10,21 @@ import numpy as np
 
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
+from qcmonitor.sources.decoding import Text
 from qcmonitor.sources.tables.table import Table, table_of_records
 
 _NOT_STRUCTURE = bytes(set(range(256)) - set(b'"[]{}'))
 _TOO_DEEP = f"it is nested more than {limits.NESTING} levels deep, as no export of labels is. Check the file."
 
 
-def parse_json(text: str) -> tuple[Any, list[int] | None]:
+def parse_json(content: Text) -> tuple[Any, list[int] | None]:
     """The document. For JSON Lines, a list of its records and their line numbers."""
-    if len(text) > limits.DOCUMENT_BYTES:
-        raise limits.too_large(len(text), limits.DOCUMENT_BYTES)
-    _check_nesting(text)
+    if len(content.utf8) > limits.DOCUMENT_BYTES:
+        raise limits.too_large(len(content.utf8), limits.DOCUMENT_BYTES)
+    if content.has_unreadable_bytes:
+        raise UserError("it is not in UTF-8, as JSON should be. Save it so, or name its --encoding.")
+    _check_nesting(content.utf8)
+    text = content.utf8.decode()
     try:
         return json.loads(text), None
     except ValueError as error:
@@ -91,8 +95,8 @@ def _is_records(document: Any) -> bool:
     return isinstance(document, list) and all(isinstance(record, dict) for record in document)
 
 
-def _check_nesting(text: str) -> None:
-    unescaped = text.encode(errors="replace").replace(b"\\\\", b"").replace(b'\\"', b"")
+def _check_nesting(utf8: bytes) -> None:
+    unescaped = utf8.replace(b"\\\\", b"").replace(b'\\"', b"")
     marks = np.frombuffer(unescaped.translate(None, _NOT_STRUCTURE), np.uint8)
     depth, in_string = 0, False
     for start in range(0, len(marks), 1 << 22):

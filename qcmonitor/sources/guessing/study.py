@@ -65,10 +65,10 @@ class _Group:
         return Source(**keys, defaults=dotted)  # type: ignore[arg-type]
 
 
-def draft_from(paths: Sequence[Path]) -> tuple[Draft, dict[Path, Opened]]:
+def draft_from(paths: Sequence[Path], encoding: str | None) -> tuple[Draft, dict[Path, Opened]]:
     """Also returns the files that hold labels, which leaves out a data dictionary."""
     draft = Draft()
-    groups = _groups(paths)
+    groups = _groups(paths, encoding)
     if not groups:
         raise UserError("A data dictionary holds no labels. Give --from the exported data as well.")
     evidence: dict[str, _Evidence] = {}
@@ -95,11 +95,11 @@ def draft_from(paths: Sequence[Path]) -> tuple[Draft, dict[Path, Opened]]:
     return draft, {file.path: file.opened for group in groups for file in group.files}
 
 
-def _groups(paths: Sequence[Path]) -> list[_Group]:
+def _groups(paths: Sequence[Path], encoding: str | None) -> list[_Group]:
     alike: dict[Any, list[_File]] = {}
     dictionaries = []
     for path in dict.fromkeys(paths):
-        with opened(path) as content:
+        with opened(path, encoding) as content:
             file = _File(path, content)
             table = file.table()
             if content.format == "table" and (fields := presets.redcap_dictionary(table)) is not None:
@@ -112,6 +112,8 @@ def _groups(paths: Sequence[Path]) -> list[_Group]:
         with refusals_naming(files[0].path.name):
             tables = [file.table() for file in files]
             guess = guess_source(files[0].opened.format, tables, [file.path for file in files], dictionaries)
+        if encoding and files[0].opened.format == "table":
+            guess.set("encoding", encoding)
         groups.append(_Group(files, guess))
     return groups
 

@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.sources import limits
+from qcmonitor.sources.decoding import NAME_THE_ENCODING, UNREADABLE
 from qcmonitor.sources.spreadsheet import unguarded
 from qcmonitor.sources.tables.columns import Column, Indices, flags, listed
 
@@ -45,6 +46,8 @@ class Table:
     places: Sequence[str] | None = None
     """In words, where a number would not lead the user to the place."""
     decimal_comma_likely: bool = False
+    has_unreadable_bytes: bool = False
+    """Then a column that holds one is refused when it is asked for. Other columns are safe to read."""
     notes: list[str] = field(default_factory=list)
     attachments: dict[str, bytes] = field(default_factory=dict)
     constants: Mapping[str, str] = field(default_factory=dict)
@@ -72,7 +75,10 @@ class Table:
         if not all(self.arrays[index].equals(self.arrays[found[0]]) for index in found[1:]):
             numbers = " and ".join(str(index + 1) for index in found[:5])
             raise UserError(f"columns {numbers} are all headed {name!r}, and differ. Rename or remove one.")
-        return self._column(self.headings[found[0]], self.arrays[found[0]], merge)
+        column = self._column(self.headings[found[0]], self.arrays[found[0]], merge)
+        if self.has_unreadable_bytes:
+            column.check(column.matches(UNREADABLE), NAME_THE_ENCODING)
+        return column
 
     def numbered(self) -> Column:
         return self._column(ROW, pa.array(np.arange(1, len(self) + 1)))

@@ -1,0 +1,56 @@
+"""The bytes of a text file, as UTF-8.
+
+Only Unicode can be recognised. Labels hold too few words to tell one older code page from another: chardet
+misread a quarter of such files, and a misread name is a new rater or item. So the user has to name those.
+"""
+
+import codecs
+import io
+from dataclasses import dataclass
+
+from qcmonitor.errors import UserError
+
+UNREADABLE = "\ufffd"
+"""Stands for each byte that could not be decoded."""
+
+NAME_THE_ENCODING = (
+    'the file is not in UTF-8, so some of its letters cannot be read. Save it as "CSV UTF-8" or as a '
+    "workbook, or name its encoding with --encoding or with `encoding` in its source. Excel uses "
+    "windows-1252 for Western European languages, and windows-1250 for Central European ones"
+)
+
+_UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+
+
+@dataclass(frozen=True)
+class Text:
+    utf8: bytes
+    has_unreadable_bytes: bool
+
+
+def decode(content: bytes, encoding: str | None) -> Text:
+    """`encoding` is for a file that is not in Unicode, so one source can take files of both kinds."""
+    import chardet
+
+    other = encoding or "ascii"
+    try:
+        found = chardet.detect(
+            content,
+            max_bytes=len(content),
+            include_encodings=(*_UNICODE, other),
+            no_match_encoding=other,
+            prefer_superset=False,
+            compat_names=False,
+        )["encoding"]
+    except ValueError:
+        raise UserError(f"no encoding is named {encoding!r}. A usual one is windows-1252.") from None
+    if found is None:
+        raise UserError("it is not text, nor any format that can be imported. Save it as CSV or Excel.")
+    if found == "ascii" and content.isascii():  # It is UTF-8 already, and a copy would double the memory.
+        return Text(content, has_unreadable_bytes=False)
+    stream = io.TextIOWrapper(io.BytesIO(content), found, errors="replace", newline="")
+    utf8 = io.BytesIO()
+    while part := stream.read(1 << 20):  # Python may need four bytes a letter to hold the whole text.
+        utf8.write(part.encode())
+    result, mark = utf8.getvalue().removeprefix(codecs.BOM_UTF8), UNREADABLE.encode()
+    return Text(result, mark in result and mark not in content)
