@@ -52,7 +52,8 @@ def mark(marker: Marker, exam: Exam, answers: Floats, gold: Floats) -> Score:
     passed, said = right.sum() >= least, [f"{right.sum()} of {len(right)} right, with {least} needed"]
     if exam.focus:
         part, category = exam.focus
-        own = right[gold[:, list(marker.parts).index(part)] == marker.parts[part].value(category)]
+        column, code = list(marker.parts).index(part), marker.parts[part].categories.index(category)
+        own = right[gold[:, column] == code]
         least = needed(exam.pass_mark, len(own))
         passed &= own.sum() >= least
         said.append(f"{own.sum()} of {len(own)} on “{part or category}”, with {least} needed")

@@ -45,7 +45,12 @@ def what_changed(finding: Finding, settings: Settings) -> str:
     what = _WHAT_CHANGED.get(finding.fault or finding.kind, _WHAT_CHANGED["more_errors"])
     if scale and finding.fault in scale.wording:
         what = scale.wording[finding.fault].replace("has ", "you have ", 1).rstrip(",")
-    what = what.format(task=finding.task, category=finding.category, reference=reference)
+    others = [name for name in scale.categories if name != finding.category] if scale else []
+    if finding.fault == "missed_class" and len(others) == 1:
+        what = "you have answered “{other}” more often on {task} where {reference} said “{category}”"
+    what = what.format(
+        task=finding.task, category=finding.category, other="".join(others), reference=reference
+    )
     words = f"Since about {since}, {what}."
     if scale and finding.before and after:
         words += f" Before and since: {scale.contrast(finding.before, after, finding.category)}."

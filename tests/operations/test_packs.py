@@ -36,7 +36,7 @@ def test_a_pack_holds_the_raters_own_misses_and_unseen_balanced_items(drifted, n
     )
     pack, given = only_pack(study), team().query("rater == 'r03'").set_index("item")
     assert (pack.rater, pack.alerts, study.alert(1).state) == ("r03", [1], "retraining")
-    assert "you have missed more cases of “pos”" in pack.changes[0]
+    assert "you have answered “neg” more often on finding where the experts said “pos”" in pack.changes[0]
     assert len(pack.examples) == 8
     for example in pack.examples:
         assert (
@@ -298,3 +298,17 @@ def test_a_cycle_says_once_that_it_assigned_a_pack_and_a_withdrawn_one_is_not_ha
     study.withdraw_pack(1, reason="They have left")
     with pytest.raises(UserError, match="withdrawn"):
         study.write_pack(1, tmp_path / "out")
+
+
+@pytest.mark.parametrize(("misses", "state"), [(0, "passed"), (4, "failed")])
+def test_an_option_that_was_being_missed_must_reach_the_mark_by_itself(drifted, misses, state):
+    given = team().assign(task="signs").replace({"value": {"pos": "cyst|tear", "neg": "none"}})
+    given["value"] = given["value"].mask(
+        (given["rater"] == "r03") & (given["item"].map(TRUTH) == "pos") & (given["value"] == "none"), "cyst"
+    )
+    study = drifted('[tasks.signs]\nscale = "multilabel"\ncategories = ["cyst", "tear"]\n', given)
+    pack = only_pack(study)
+    assert pack.exam.focus == ("tear", "yes")
+    answers = key(pack, truth_of(given))
+    answers |= dict.fromkeys([item for item in answers if "tear" in answers[item]][:misses], "cyst")
+    assert study.submit_answers(pack.id, answers).state == state
