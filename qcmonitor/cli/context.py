@@ -24,6 +24,9 @@ def not_a_study_file(path: Path | None) -> Path | None:
     return path
 
 
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of text that is not in Unicode, such as windows-1252.")
+]
 Reason = Annotated[str, typer.Option(help="Why, for the audit trail.")]
 Output = Annotated[
     Path,

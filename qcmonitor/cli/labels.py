@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from qcmonitor.cli.context import Reason, opened
+from qcmonitor.cli.context import Encoding, Reason, opened
 from qcmonitor.cli.output import AsJson, show, show_frame, show_json, tell
 from qcmonitor.errors import UserError
 
@@ -34,6 +34,7 @@ def import_files(
     labelled_at: Annotated[
         str | None, typer.Option(metavar="TIME", help="When, where it does not say.")
     ] = None,
+    encoding: Encoding = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check and count, but store nothing.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -44,7 +45,12 @@ def import_files(
         try:
             with opened(context) as study:
                 done = study.import_labels(
-                    file, source=source, rater=rater, labelled_at=labelled_at, dry_run=dry_run
+                    file,
+                    source=source,
+                    rater=rater,
+                    labelled_at=labelled_at,
+                    encoding=encoding,
+                    dry_run=dry_run,
                 )
         except UserError as error:
             if len(files) == 1:

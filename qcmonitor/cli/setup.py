@@ -6,6 +6,7 @@ from typing import Annotated
 
 import typer
 
+from qcmonitor.cli.context import Encoding
 from qcmonitor.cli.output import show, tell, working
 
 app = typer.Typer()
@@ -22,13 +23,14 @@ def init(
         list[Path] | None,
         typer.Option("--from", metavar="FILE", help="Draft the tasks, raters and columns from these files."),
     ] = None,
+    encoding: Encoding = None,
 ) -> None:
     """Start a study: write a commented study.toml."""
     from qcmonitor.study.drafting import start_study
 
     paths = [*(files or []), *(more or [])]
     with working("Reading the files"):
-        drafted = start_study(folder or context.obj.folder, paths)
+        drafted = start_study(folder or context.obj.folder, paths, encoding=encoding)
     for line in drafted.assumed:
         show(line)
     show(f"{chr(10) * bool(paths)}Wrote {drafted.path}. Check its {drafted.to_review} lines marked REVIEW.")

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 
 import typer
 
+from qcmonitor.cli.context import Encoding
 from qcmonitor.cli.output import AsJson, show, show_json, show_table, tell, working
 from qcmonitor.cli.planning import plan
 from qcmonitor.cli.statistics_options import Html, Scale, Seed, parse_numbers, show_paragraph, write_page
@@ -54,6 +55,7 @@ def agreement(
     task: Annotated[str | None, typer.Option(metavar="NAME", help="One task of a file with several.")] = None,
     sheet: Annotated[str | None, typer.Option(metavar="NAME", help="One sheet of a workbook.")] = None,
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, if in doubt.")] = None,
+    encoding: Encoding = None,
     everything: Annotated[bool, typer.Option("--all", help="Every statistic that applies.")] = False,
     seed: Seed = 0,
     html: Html = None,
@@ -77,6 +79,7 @@ def agreement(
             task=task,
             decimal=decimal,
             sheet=sheet,
+            encoding=encoding,
             unit=unit,
             against=against,
             acceptable=acceptable,

@@ -28,6 +28,7 @@ def agreement(
     task: str | None = None,
     decimal: DecimalMark | None = None,
     sheet: str | None = None,
+    encoding: str | None = None,
     unit: Unit = "difference",
     against: Against = "mean",
     acceptable: float | None = None,
@@ -56,6 +57,7 @@ def agreement(
         task=task,
         decimal=decimal,
         sheet=sheet,
+        encoding=encoding,
     )
     if read.categories:
         positions = range(len(read.categories))
