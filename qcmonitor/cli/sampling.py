@@ -42,6 +42,9 @@ def sample(
     reread_share: Annotated[
         float | None, typer.Option(help="Mix in this many re-reads for each drawn item, such as 0.1.")
     ] = None,
+    second_read_share: Annotated[
+        float | None, typer.Option(help="Likewise for items that one other reader has lately read.")
+    ] = None,
 ) -> None:
     """Draw a random sample for the researchers or the experts, and write its blind worklist."""
     with opened(context) as study:
@@ -55,10 +58,13 @@ def sample(
             raters=rater or (),
             readers=reader or None,
             reread_share=reread_share,
+            second_read_share=second_read_share,
         )
     show(drawn.summary)
     if reread_share and not drawn.rereads:
         tell("No re-read was added: these readers have no unrepeated answer older than the washout.")
+    if second_read_share and not drawn.second_reads:
+        tell("No second read was added: no recent item has been read by just one other reader.")
 
 
 @app.command(rich_help_panel=PANEL, epilog="Example: qcmonitor worklist --reader e1 --output e1.csv")

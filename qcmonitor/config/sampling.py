@@ -19,11 +19,12 @@ class TierSampling(Table):
     most: int = Field(default=1000, ge=1)  # items a task in one of those draws, however large the backlog
     readers: Names = ()
     reread_share: float = Field(default=0, ge=0, le=1, strict=True)
+    second_read_share: float = Field(default=0, ge=0, le=1, strict=True)
 
     @model_validator(mode="after")
-    def _rereads_have_readers(self) -> Self:
-        if self.reread_share and not self.readers:
-            raise ValueError('a re-read goes to its first reader, so name them, such as readers = ["e1"]')
+    def _extra_reads_have_readers(self) -> Self:
+        if (self.reread_share or self.second_read_share) and not self.readers:
+            raise ValueError('re-reads and second reads go to named readers; add readers = ["e1", "e2"]')
         return self
 
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 
 import numpy as np
 from sqlalchemy import Connection
@@ -20,6 +21,14 @@ from qcmonitor.store.draws import ANYONE, TaskDraw, drawn_for_other_tasks, load_
 STRANGER = -2  # the code of a named reader who has no labels yet
 
 
+class Line(IntEnum):
+    """Why a line is on a worklist, as `Picks.reread` holds it."""
+
+    DRAWN = 0
+    REREAD = 1  # its reader has read the item before
+    SECOND_READ = 2  # a colleague of its reader has
+
+
 @dataclass(frozen=True)
 class Followed:
     probability: Floats  # for `Reads.probability`
@@ -31,7 +40,8 @@ class Followed:
 
 def follow_draws(connection: Connection, settings: Settings, question: Question, *, up_to: int) -> Followed:
     task, reads, codes = question.task, question.reads, reader_codes(settings, question.raters)
-    draws = load_task_draws(connection, task, up_to=up_to)
+    if not (draws := load_task_draws(connection, task, up_to=up_to)):
+        return Followed(reads.probability, reads.probability, np.broadcast_to(False, len(reads)), [], [])
     chance, (drawn, blind), outstanding = reads.probability.copy(), np.zeros((2, len(reads)), bool), []
     for tier in (Tier.RESEARCHER, Tier.EXPERT):
         if not (own := [draw for draw in draws if draw.draw.tier is tier]):
@@ -51,9 +61,11 @@ def follow_draws(connection: Connection, settings: Settings, question: Question,
             # A read that is marked as gold keeps its own tier's chance.
             weighed = (weight > 0) & (reads.tier[done] == tier)
             chance[done[weighed]], drawn[done[weighed]] = 1 / weight[weighed], chosen[which[weighed]]
-        outstanding += [left for draw in own for left in _outstanding(draw, read, question.rereads, codes)]
+        outstanding += [left for draw in own for left in _outstanding(draw, read, question, codes)]
         if tier is Tier.RESEARCHER:
-            blind = _asked_blind(own, reads, codes)
+            blind = _asked_blind(own, Line.DRAWN, reads, codes) | _asked_blind(
+                own, Line.SECOND_READ, reads, codes
+            )
     probability = np.where(drawn, np.minimum(chance, 1), reads.probability)
     return Followed(probability, chance, blind, _progress(draws, outstanding), outstanding)
 
@@ -78,15 +90,19 @@ def reader_codes(settings: Settings, names: Sequence[str]) -> Callable[[Sequence
 
 
 def _outstanding(
-    draw: TaskDraw, read: Ints, rereads: Reads, codes: Callable[[Sequence[str]], Ints]
+    draw: TaskDraw, read: Ints, question: Question, codes: Callable[[Sequence[str]], Ints]
 ) -> list[Outstanding]:
     head, picks = draw.draw, draw.picks
     answered = np.searchsorted(read, picks.item, "right") > np.searchsorted(read, picks.item)
     found = []
     for reader in np.unique(picks.reader).tolist():
-        again = rereads.item[rereads.rater == codes(head.readers)[reader]]
-        done = np.where(picks.reread, np.isin(picks.item, again), answered)
-        if len(left := picks[(picks.reader == reader) & ~done]):
+        theirs, done = picks.reader == reader, answered.copy()
+        for kind, reads in ((Line.REREAD, question.rereads), (Line.SECOND_READ, question.reads)):
+            if (extra := theirs & (picks.reread == kind)).any():  # only their own answer settles these
+                done[extra] = np.isin(
+                    picks.item[extra], reads.item[reads.rater == codes(head.readers)[reader]]
+                )
+        if len(left := picks[theirs & ~done]):
             found.append(
                 Outstanding(
                     draw=head.id,
@@ -94,7 +110,7 @@ def _outstanding(
                     drawn_at=moment(head.drawn_at),
                     reader=None if reader == ANYONE else head.readers[reader],
                     picks=left.id.tolist(),
-                    rereads=left.reread.sum(),
+                    rereads=(left.reread != Line.DRAWN).sum(),
                 )
             )
     return found
@@ -119,8 +135,12 @@ def _progress(draws: Sequence[TaskDraw], outstanding: Sequence[Outstanding]) -> 
     ]
 
 
-def _asked_blind(draws: Sequence[TaskDraw], reads: Reads, codes: Callable[[Sequence[str]], Ints]) -> Bools:
-    marked = [(draw.draw, draw.picks[(draw.picks.blind == 1) & (draw.picks.reread == 0)]) for draw in draws]
+def _asked_blind(
+    draws: Sequence[TaskDraw], kind: Line, reads: Reads, codes: Callable[[Sequence[str]], Ints]
+) -> Bools:
+    marked = [
+        (draw.draw, draw.picks[(draw.picks.blind == 1) & (draw.picks.reread == kind)]) for draw in draws
+    ]
     item = np.concatenate([picks.item for _, picks in marked])
     if not len(item):
         return np.zeros(len(reads), bool)

@@ -57,10 +57,10 @@ def _peers_assisted(analysis: Analysis, rater: int) -> bool:
     """Researchers who both accept the algorithm's answer agree. Whether too few other pairs are left."""
     if (with_algorithm := analysis.scored[rater].get(Reference.ALGORITHM)) is None:
         return False
-    reads, read = analysis.reads, analysis.scored[rater][Reference.PEERS].read
+    read = analysis.scored[rater][Reference.PEERS].read
     shared = np.isin(read, with_algorithm.read[~with_algorithm.blind])
     if shared.any():
-        shared &= ~np.isin(reads.item[read], reads.item[reads.blind & (reads.tier == Tier.RESEARCHER)])
+        shared &= ~analysis.read_blind[read]
     return bool((~shared).sum() < analysis.settings.monitoring.enough_pairs)
 
 
@@ -115,10 +115,14 @@ def _unchecked_lately(analysis: Analysis, rater: int, tier: Tier, times: Ints) -
         or timedelta(microseconds=int(since[-1] - since[0])) < monitoring.unchecked_after
     ):
         return None
-    helper = "another expert" if tier is Tier.EXPERT else "an expert"
+    remedy = "Send a sample to an expert."
+    if tier is Tier.EXPERT:
+        remedy = (
+            "Have another expert read some of them: `qcmonitor sample --second-read-share` chooses which."
+        )
     return (
         f"Nobody has independently read any of the {count(len(since), 'label')} made since "
-        f"{day(int(times[-len(since) - 1]), analysis.settings.zone)}. Send a sample to {helper}."
+        f"{day(int(times[-len(since) - 1]), analysis.settings.zone)}. {remedy}"
     )
 
 

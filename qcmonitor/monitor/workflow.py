@@ -22,7 +22,7 @@ class Outstanding(Record):
     drawn_at: Moment
     reader: str | None
     picks: list[int]  # ids of the worklist's lines
-    rereads: int  # how many of those are re-reads
+    rereads: int  # how many of those are re-reads or second reads
 
 
 class AdjudicatedReader(Record):

@@ -1,7 +1,8 @@
 """Makes a draw and records it, and repeats one from its record."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from sqlalchemy import Connection
@@ -12,14 +13,15 @@ from qcmonitor.errors import UserError, suggestion
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.assessment import analyse_task
 from qcmonitor.monitor.following import read_by
-from qcmonitor.monitor.frames import NEVER, Frame
+from qcmonitor.monitor.sampling_frame import NEVER, Frame
 from qcmonitor.monitor.snapshot import load_snapshot
 from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.roles import Tier
 from qcmonitor.sampling import allocation
+from qcmonitor.sampling.extra_reads import Chooser
 from qcmonitor.sampling.lottery import Lottery
 from qcmonitor.sampling.strata import Stratified, stratify
-from qcmonitor.sampling.worklists import Lines, add_worklist, check_readers, choose_rereads, shown_to
+from qcmonitor.sampling.worklists import Lines, add_worklist, check_readers, shown_to
 from qcmonitor.scales.figures import moment
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.draws import (
@@ -44,6 +46,7 @@ class Request:
     design: SampleDesign
     readers: Sequence[str] = ()
     reread_share: float = 0
+    second_read_share: float = 0
     raters: Sequence[str] = ()  # where given, only their work is drawn
 
 
@@ -64,8 +67,8 @@ def make_draw(
     last_cycle = load_snapshot(entry.connection, settings, moment(entry.at))
     for task in request.tasks:
         progress(f"Drawing from {task}")
-        analyses = list(analyse_task(entry.connection, settings, task))
-        question = analyses[0].question
+        analyses = analyse_task(entry.connection, settings, task)
+        question = (first := next(analyses)).question
         check_readers(settings, question, request.tier, request.readers)
         earlier = _of_tier(entry.connection, task, request.tier)
         charted = (
@@ -73,7 +76,7 @@ def make_draw(
             if task in last_cycle.out_of_date
             else [r for t in last_cycle.tasks if t.task == task for r in t.raters]
         )
-        stratified = stratify(_parts(analyses, request.tier), request.tier, charted)
+        stratified = stratify(_parts(chain([first], analyses), request.tier), request.tier, charted)
         known.update(key[0] for key in stratified.keys)
         read = question.reads.item[read_by(question.reads, request.tier)]
         sample = sample_task(stratified, earlier, read, settings, request, lottery)
@@ -81,12 +84,15 @@ def make_draw(
             if not lines:
                 add_draw(entry, request.tier, request.design, request.seed, request.readers)
             add_frame(entry, lottery.draw_id, task, sample.strata, sample.changes)
-            wanted = round(request.reread_share * len(sample.items))
             shown = shown_to(entry.connection, settings, task, request.readers)
-            again = choose_rereads(
-                entry, settings, question, earlier, request.tier, request.readers, shown, wanted, lottery
+            chooser = Chooser(
+                settings, question, request.tier, entry.at, earlier, request.readers, shown, lottery
             )
-            lines.append(Lines(task, sample.items, *again, shown))
+            extra = chooser.choose(
+                rereads=round(request.reread_share * len(sample.items)),
+                second_reads=round(request.second_read_share * len(sample.items)),
+            )
+            lines.append(Lines(task, sample.items, extra, shown))
     for rater in request.raters:
         if not any(settings.same_person(rater, name) for name in known):
             hint = suggestion(rater, sorted(known))
@@ -136,11 +142,12 @@ def _of_tier(connection: Connection, task: str, tier: Tier, up_to: int = NOW) ->
     return [draw for draw in load_task_draws(connection, task, up_to=up_to) if draw.draw.tier is tier]
 
 
-def _parts(analyses: Sequence[Analysis], tier: Tier) -> list[Analysis]:
+def _parts(analyses: Iterable[Analysis], tier: Tier) -> Iterator[Analysis]:
     """Experts check a crowd's pooled answer, not each of its members."""
-    pooled = [part for part in analyses if part.question.workflow.crowd]
-    own = [part for part in analyses if not part.question.workflow.crowd]
-    return pooled if pooled and tier is Tier.EXPERT else own
+    for part in analyses:
+        wants_pooled = tier is Tier.EXPERT and part.settings.tasks[part.question.task].crowd
+        if wants_pooled == (part.question.workflow.crowd is not None):
+            yield part
 
 
 def sample_task(

@@ -1,14 +1,15 @@
 """Sorts a task's items into strata, using only what the drift charts condition on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.following import source_tier
 from qcmonitor.monitor.results import RaterResult
-from qcmonitor.reads import Floats, Ints
+from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.sampling.lottery import Lottery
 from qcmonitor.store.terms import ids_of
@@ -30,16 +31,17 @@ class Stratified:
     level: Floats  # of the rater's drift chart
 
 
-def stratify(parts: Sequence[Analysis], tier: Tier, charted: Sequence[RaterResult] = ()) -> Stratified:
+def stratify(parts: Iterator[Analysis], tier: Tier, charted: Sequence[RaterResult] = ()) -> Stratified:
     """The frame of a draw for this tier. `parts` are the separately scored parts of one task.
 
     `charted` are that task's results where they are up to date, which saves running its charts again.
     """
-    reads, names = parts[0].reads, parts[0].question.raters
-    rows = np.flatnonzero(reads.tier == source_tier(reads, tier))
-    rows = _one_per_item(parts[0], rows)
-    category, categories = _categories(parts, rows)
-    contrast, favour = _contrasts(parts, rows)
+    first_part = next(parts)
+    reads, names = first_part.reads, first_part.question.raters
+    rows = _one_per_item(first_part, np.flatnonzero(reads.tier == source_tier(reads, tier)))
+    ticked, gap, level = _across_parts(chain([first_part], parts), rows, len(names), charted)
+    category, categories = _categories(first_part, rows, ticked)
+    contrast, favour = _contrasts(gap, are_classes=bool(first_part.scale.categories))
     # A rare class moves kappa most. Where the answers differ, that matters more than the class.
     counts = np.bincount(category, minlength=1)
     rarity = np.sqrt(counts.max() / np.maximum(counts, 1))
@@ -52,24 +54,43 @@ def stratify(parts: Sequence[Analysis], tier: Tier, charted: Sequence[RaterResul
     codes, first, stratum = np.unique(code, return_index=True, return_inverse=True)
     rater, *others = np.unravel_index(codes, shape)
     keys = [(names[r], categories[c], _CONTRASTS[g]) for r, c, g in zip(rater, *others, strict=True)]
-    level = _levels(parts, charted)
     return Stratified(
         reads.item[rows], stratum, keys, rater, np.minimum(favour[first], MOST_FAVOUR), level[rater]
     )
 
 
-def _levels(parts: Sequence[Analysis], charted: Sequence[RaterResult]) -> Floats:
-    """Where each rater's highest drift chart stands."""
-    codes = {name: code for code, name in enumerate(parts[0].question.raters)}
-    level = np.zeros(len(codes))
+def _across_parts(
+    parts: Iterable[Analysis], rows: Ints, raters: int, charted: Sequence[RaterResult]
+) -> tuple[Bools, Floats, Floats]:
+    """Whether each of these reads ticks each part, each one's largest gap, and each rater's highest chart.
+
+    The parts are gone through once, so that they need not all be in memory.
+    """
+    ticked, gap, level = [], np.full(len(rows), np.nan), np.zeros(raters)
     for part in parts:
-        if charted:
-            now = {codes[r.rater]: r.chart_level for r in charted if r.task == part.question.name}
-        else:
-            now = {who: trace.level[-1] for who, trace in part.detection.traces.items() if len(trace.level)}
-        for who, height in now.items():
-            level[who] = max(level[who], height)
-    return level
+        ticked.append(part.reads.value[rows] == 1)
+        gap = np.fmax(gap, _gaps(part)[rows])
+        for rater, height in _levels(part, charted).items():
+            level[rater] = max(level[rater], height)
+    return np.stack(ticked), gap, level
+
+
+def _levels(part: Analysis, charted: Sequence[RaterResult]) -> dict[int, float]:
+    """Where each rater's drift chart stands."""
+    if not charted:
+        return {rater: trace.level[-1] for rater, trace in part.detection.traces.items() if len(trace.level)}
+    codes = {name: code for code, name in enumerate(part.question.raters)}
+    return {codes[r.rater]: r.chart_level for r in charted if r.task == part.question.name}
+
+
+def _gaps(part: Analysis) -> Floats:
+    """How far each read is from the algorithm's or the other researchers'; NaN where it has neither."""
+    gap = np.full(len(part.reads), np.nan)
+    for reference in (Reference.ALGORITHM, Reference.PEERS):
+        if (pairs := part.pairs.get(reference)) is not None:
+            apart = np.nan_to_num(np.abs(pairs.value - pairs.reference), nan=1)  # peers may be tied
+            gap[pairs.read] = np.fmax(gap[pairs.read], apart)
+    return gap
 
 
 def _one_per_item(analysis: Analysis, rows: Ints) -> Ints:
@@ -82,32 +103,24 @@ def _one_per_item(analysis: Analysis, rows: Ints) -> Ints:
     return rows[np.unique(reads.item[rows], return_index=True)[1]]
 
 
-def _categories(parts: Sequence[Analysis], rows: Ints) -> tuple[Ints, Sequence[str]]:
+def _categories(part: Analysis, rows: Ints, ticked: Bools) -> tuple[Ints, Sequence[str]]:
     """The answer, or the rarest of the options that a set of answers holds."""
-    if len(parts) > 1:
-        ticked = np.stack([part.reads.value[rows] == 1 for part in parts])
+    if len(ticked) > 1:
         order = np.argsort(ticked.sum(1), kind="stable")
-        options = [*parts[0].settings.tasks[parts[0].question.task].categories, "none"]
-        return np.where(ticked.any(0), order[ticked[order].argmax(0)], len(parts)), options
-    if categories := parts[0].scale.categories:
-        return parts[0].reads.value[rows].astype(int), categories
+        options = [*part.settings.tasks[part.question.task].categories, "none"]
+        return np.where(ticked.any(0), order[ticked[order].argmax(0)], len(ticked)), options
+    if categories := part.scale.categories:
+        return part.reads.value[rows].astype(int), categories
     return np.zeros(len(rows), int), [""]
 
 
-def _contrasts(parts: Sequence[Analysis], rows: Ints) -> tuple[Ints, Floats]:
-    """How each answer compares with the algorithm's and the other researchers', and the favour for that."""
-    gap = np.full(len(parts[0].reads), np.nan)
-    for part in parts:
-        for reference in (Reference.ALGORITHM, Reference.PEERS):
-            if (pairs := part.pairs.get(reference)) is not None:
-                apart = np.nan_to_num(np.abs(pairs.value - pairs.reference), nan=1)  # peers may be tied
-                gap[pairs.read] = np.fmax(gap[pairs.read], apart)
-    gap = gap[rows]
+def _contrasts(gap: Floats, *, are_classes: bool) -> tuple[Ints, Floats]:
+    """Each gap's position in `_CONTRASTS`, and the favour that it earns."""
     known = ~np.isnan(gap)
-    contrast, favour = np.full(len(rows), _NONE), np.ones(len(rows))
+    contrast, favour = np.full(len(gap), _NONE), np.ones(len(gap))
     if not known.any():
         return contrast, favour
-    if parts[0].scale.categories:
+    if are_classes:
         differs = gap[known] > 0
         contrast[known] = np.where(differs, _DISAGREES, _AGREES)
         # Neyman's allocation, where about half of the disagreements are errors, and where errors among the

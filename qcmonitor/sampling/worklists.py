@@ -1,11 +1,10 @@
-"""Turns drawn items into a blind worklist: shuffled, split among readers, with re-reads mixed in.
+"""Turns drawn items into a blind worklist: shuffled, split among readers, with extra reads mixed in.
 
 All that a reader can see is decided image by image, by numbers that had no part in the selection.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 
 import numpy as np
 import pandas as pd
@@ -14,12 +13,13 @@ from sqlalchemy import Connection
 from qcmonitor.config import Settings
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.analysis import Question
-from qcmonitor.monitor.following import reader_codes
-from qcmonitor.reads import DAY, Ints
+from qcmonitor.monitor.following import Line, reader_codes
+from qcmonitor.reads import Ints
 from qcmonitor.roles import Tier
+from qcmonitor.sampling.extra_reads import ExtraReads
 from qcmonitor.sampling.lottery import Lottery
 from qcmonitor.store.chain import Entry
-from qcmonitor.store.draws import ANYONE, Draw, Picks, TaskDraw, draw_picks
+from qcmonitor.store.draws import ANYONE, Draw, Picks, draw_picks
 from qcmonitor.store.retraining import retired_items
 from qcmonitor.store.terms import id_of, texts_of
 
@@ -30,9 +30,8 @@ class Lines:
 
     task: str
     drawn: Ints
-    rereads: Ints
-    rereaders: Ints  # positions in the draw's readers
-    shown: Sequence[Ints]  # for each of those readers, the items that a pack has shown them
+    extra: ExtraReads
+    shown: Sequence[Ints]  # for each of the draw's readers, the items that a pack has shown them
 
 
 def shown_to(connection: Connection, settings: Settings, task: str, readers: Sequence[str]) -> list[Ints]:
@@ -54,56 +53,27 @@ def check_readers(settings: Settings, question: Question, tier: Tier, readers: S
             )
 
 
-def choose_rereads(
-    entry: Entry,
-    settings: Settings,
-    question: Question,
-    earlier: Sequence[TaskDraw],
-    tier: Tier,
-    readers: Sequence[str],
-    shown: Sequence[Ints],
-    wanted: int,
-    lottery: Lottery,
-) -> tuple[Ints, Ints]:
-    """Items that each reader last saw before the washout, and the reader of each; the readers take turns."""
-    reads, codes = question.reads, reader_codes(settings, question.raters)
-    # The extra day is for answers that will carry only a date.
-    rested = reads.time <= entry.at - settings.monitoring.washout // timedelta(microseconds=1) - DAY
-    found = [np.empty((3, 0), np.int64)]
-    for position, code in enumerate(codes(readers)[:-1] if wanted else ()):
-        used = [question.rereads.item[question.rereads.rater == code], shown[position]]
-        for draw in earlier:
-            theirs = codes(draw.draw.readers)[draw.picks.reader] == code
-            used.append(draw.picks.item[theirs & (draw.picks.reread == 1)])
-        items = reads.item[rested & (reads.rater == code) & (reads.tier == tier)]
-        items = items[~np.isin(items, np.concatenate(used))]
-        items = items[lottery.shuffled(f"reread {position}", items)[:wanted]]
-        found.append(np.stack([items, np.full(len(items), position), np.arange(len(items))]))
-    item, reader, turn = np.concatenate(found, axis=1)
-    chosen = np.lexsort((lottery.numbers("turn", reader), turn))[:wanted]
-    return item[chosen], reader[chosen]
-
-
 def add_worklist(
     entry: Entry, settings: Settings, tier: Tier, readers: int, lines: Sequence[Lines], lottery: Lottery
 ) -> None:
     """All of an image's tasks go to one reader, next to each other, and are all blind or all assisted."""
-    item = np.concatenate([np.r_[part.drawn, part.rereads] for part in lines])
-    reader = np.concatenate([np.r_[np.full(len(part.drawn), ANYONE), part.rereaders] for part in lines])
-    counts = [len(part.drawn) + len(part.rereads) for part in lines]
+    item = np.concatenate([np.r_[part.drawn, part.extra.item] for part in lines])
+    reader = np.concatenate([np.r_[np.full(len(part.drawn), ANYONE), part.extra.reader] for part in lines])
+    kind = np.concatenate([np.r_[np.full(len(part.drawn), Line.DRAWN), part.extra.kind] for part in lines])
+    counts = [len(part.drawn) + len(part.extra) for part in lines]
     task = np.repeat([id_of(part.task) for part in lines], counts)
-    reread = reader != ANYONE
     if readers:
+        drawn = kind == Line.DRAWN
         first = int(lottery.numbers("first reader", np.zeros(1, np.int64))[0] * readers)
-        turn = (_ranks(lottery, "reader", item[~reread]) + first) % readers
-        reader[~reread] = _passed_on(item[~reread], turn, readers, lines)
+        turn = (_ranks(lottery, "reader", item[drawn]) + first) % readers
+        reader[drawn] = _passed_on(item[drawn], turn, readers, lines)
     blind = np.ones(len(item), bool)
     if tier is Tier.RESEARCHER:
         rank = _ranks(lottery, "blind", item)
         blind = np.repeat([settings.tasks[part.task].reading == "blind" for part in lines], counts)
         blind |= rank < settings.sampling.blind_share * (rank.max() + 1)
     order = np.lexsort((lottery.numbers("order", item), reader))
-    columns = {"task": task, "item": item, "reader": reader, "reread": reread, "blind": blind}
+    columns = {"task": task, "item": item, "reader": reader, "reread": kind, "blind": blind}
     entry.add_many(
         draw_picks,
         draw_id=np.full(len(item), lottery.draw_id),

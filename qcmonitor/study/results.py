@@ -1,5 +1,6 @@
 """What the last cycle found."""
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from qcmonitor.errors import UserError, suggestion
@@ -12,6 +13,7 @@ from qcmonitor.study.workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
+    from qcmonitor.monitor.analysis import Analysis
     from qcmonitor.monitor.detail import RaterDetail
 
 _ESTIMATE = ("metric", "pairs", "estimate", "ci_low", "ci_high")
@@ -47,31 +49,18 @@ class Results(Workspace):
 
     def rolling(self, task: str, rater: str | None = None) -> "pd.DataFrame":
         """Every rolling window of a task, for each rater and reference, from the labels as they are now."""
-        import numpy as np
         import pandas as pd
 
-        from qcmonitor.config.settings import FIRST_WINDOW
         from qcmonitor.monitor.assessment import analyse_task
-        from qcmonitor.monitor.reliability import rolling
 
+        frames: list[pd.DataFrame] = []
+        names: list[str] = []
         with self.database.reading() as connection:
-            analyses = list(analyse_task(connection, self.settings, self._task(task)))
-        if rater is not None and rater not in (names := analyses[0].question.raters):
-            raise UserError(f"{rater!r} has no labels on {task}. {suggestion(rater, names)}")
-        frames = []
-        for analysis in analyses:
-            for code, references in analysis.scored.items():
-                name = analysis.question.raters[code]
-                for reference, pairs in references.items() if rater in (None, name) else ():
-                    if len(stops := np.arange(FIRST_WINDOW, len(pairs) + 1)):
-                        columns = {
-                            "task": analysis.question.name,
-                            "rater": name,
-                            "reference": reference.value,
-                            "labelled_at": pd.to_datetime(pairs.time[stops - 1], unit="us", utc=True),
-                            "pairs": stops.clip(max=analysis.settings.monitoring.window),
-                        }
-                        frames.append(pd.DataFrame(columns | vars(rolling(analysis, pairs, stops))))
+            for analysis in analyse_task(connection, self.settings, self._task(task)):
+                names += analysis.question.raters
+                frames += _windows(analysis, rater)
+        if rater is not None and rater not in names:
+            raise UserError(f"{rater!r} has no labels on {task}. {suggestion(rater, sorted(set(names)))}")
         empty = ["task", "rater", "reference", "labelled_at", *_ESTIMATE[1:]]
         return pd.concat(frames, ignore_index=True) if frames else frame_of([], empty)
 
@@ -82,3 +71,24 @@ class Results(Workspace):
         with self.database.reading() as connection:
             stored = stored_details(connection, name, rater)
         return {who: RaterDetail.model_validate_json(text) for who, text in stored.items()}
+
+
+def _windows(analysis: "Analysis", rater: str | None) -> Iterator["pd.DataFrame"]:
+    import numpy as np
+    import pandas as pd
+
+    from qcmonitor.config.settings import FIRST_WINDOW
+    from qcmonitor.monitor.reliability import rolling
+
+    for code, references in analysis.scored.items():
+        name = analysis.question.raters[code]
+        for reference, pairs in references.items() if rater in (None, name) else ():
+            if len(stops := np.arange(FIRST_WINDOW, len(pairs) + 1)):
+                columns = {
+                    "task": analysis.question.name,
+                    "rater": name,
+                    "reference": reference.value,
+                    "labelled_at": pd.to_datetime(pairs.time[stops - 1], unit="us", utc=True),
+                    "pairs": stops.clip(max=analysis.settings.monitoring.window),
+                }
+                yield pd.DataFrame(columns | vars(rolling(analysis, pairs, stops)))

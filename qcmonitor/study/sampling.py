@@ -39,12 +39,15 @@ class Drawn:
     seed: int
     worklist: "pd.DataFrame"
     rereads: int
+    second_reads: int
     path: Path | None
 
     @property
     def summary(self) -> str:
         reads, images = count(len(self.worklist), "read"), count(self.worklist["item"].nunique(), "item")
-        again = f", with {count(self.rereads, 're-read')} among them" if self.rereads else ""
+        kinds = {"re-read": self.rereads, "second read": self.second_reads}
+        extra = " and ".join(count(number, kind) for kind, number in kinds.items() if number)
+        again = f", with {extra} among them" if extra else ""
         where = f" Worklist: {self.path}" if self.path else ""
         return f"Draw {self.id} (seed {self.seed}) gives the {self.tier}s {reads} of {images}{again}.{where}"
 
@@ -62,11 +65,13 @@ class Sampling(DrawRecords):
         raters: Sequence[str] = (),
         readers: Sequence[str] | None = None,
         reread_share: float | None = None,
+        second_read_share: float | None = None,
     ) -> Drawn:
         """Draw at most `size` items a task for the researchers or the experts, and record the draw.
 
-        `raters` limits it to their work. The worklist is split among `readers`, and `reread_share` adds that
-        many re-reads for each drawn item. What is not given comes from `[sampling]`, and the seed is random.
+        `raters` limits it to their work. The worklist is split among `readers`. For each drawn item,
+        `reread_share` adds that many of a reader's own earlier items, and `second_read_share` that many of
+        a colleague's. What is not given comes from `[sampling]`, and the seed is random.
         """
         if not 1 <= size <= _MOST_SIZE:
             raise UserError(f"The size must be from 1 to {_MOST_SIZE:,} items a task.")
@@ -82,12 +87,13 @@ class Sampling(DrawRecords):
             design=_checked_design(design or self.settings.sampling.design),
             readers=self._present(defaults.readers) if readers is None else self._distinct(readers),
             reread_share=defaults.reread_share if reread_share is None else reread_share,
+            second_read_share=defaults.second_read_share if second_read_share is None else second_read_share,
             raters=raters,
         )
-        if not 0 <= request.reread_share <= 1:
-            raise UserError("The share of re-reads must be from 0 to 1, such as 0.1.")
-        if reread_share and not request.readers:
-            raise UserError("A re-read goes to its first reader, so name the readers with --reader.")
+        if not (0 <= request.reread_share <= 1 and 0 <= request.second_read_share <= 1):
+            raise UserError("A share of re-reads or second reads must be from 0 to 1, such as 0.1.")
+        if (reread_share or second_read_share) and not request.readers:
+            raise UserError("For re-reads or second reads, name the readers with --reader.")
         with ExitStack() as files, self._recording("sample") as entry:
             drawn = self._draw(entry, request, None if output is None else Path(output), files)
         if drawn is None:
@@ -126,6 +132,7 @@ class Sampling(DrawRecords):
             design=settings.sampling.design,
             readers=self._present(rules.readers),
             reread_share=rules.reread_share,
+            second_read_share=rules.second_read_share,
         )
         recording = self.database.recording("sample", actor=MONITOR, reason=f"At a rate of {rules.rate:g}")
         with ExitStack() as files, recording as entry:
@@ -148,6 +155,7 @@ class Sampling(DrawRecords):
 
     def _draw(self, entry: Entry, request: "Request", path: Path | None, files: ExitStack) -> Drawn | None:
         """The worklist is written within the entry, and takes its name when `files` closes."""
+        from qcmonitor.monitor.following import Line
         from qcmonitor.sampling.drawing import make_draw
         from qcmonitor.sampling.worklists import worklist_of
         from qcmonitor.sources.spreadsheet import write_csv
@@ -162,7 +170,10 @@ class Sampling(DrawRecords):
         worklist = worklist_of(entry.connection, picks, {draw_id: head})
         if draft:
             write_csv(worklist, draft)
-        return Drawn(draw_id, request.tier.word, request.seed, worklist, int(picks.reread.sum()), path)
+        rereads, second_reads = (
+            int((picks.reread == kind).sum()) for kind in (Line.REREAD, Line.SECOND_READ)
+        )
+        return Drawn(draw_id, request.tier.word, request.seed, worklist, rereads, second_reads, path)
 
     def _distinct(self, readers: Sequence[str]) -> list[str]:
         people = {name_key(self.settings.person(reader)): reader.strip() for reader in readers}

@@ -176,6 +176,36 @@ def test_rereads_wait_for_the_washout_and_look_like_the_rest(new_study):
     assert result(study, "e1").against["self"].pairs == 5
 
 
+def test_second_reads_let_the_experts_check_each_other(new_study):
+    clock = Clock(1)
+    study = new_study(clock=clock)
+    work, gold = team(np.random.default_rng(8), 300)
+    study.import_labels(work)
+
+    def draw(**more):
+        return study.sample("expert", 40, readers=["e1", "e2"], **more)
+
+    def read(lines):
+        answered = gold.merge(lines)
+        study.import_labels(answered.assign(rater=answered.pop("reader"), labelled_at=study.now()))
+
+    read(first := draw().worklist)
+    clock.day = 8
+    mixed = draw(second_read_share=0.5)
+    again = mixed.worklist.merge(first, on="item")
+    assert (len(mixed.worklist), mixed.second_reads, len(again)) == (60, 20, 20)
+    assert (again["reader_x"] != again["reader_y"]).all()
+    assert len(study.worklist(draw=2)) == 60
+    assert not draw(second_read_share=1).worklist["item"].isin(again["item"]).any()
+    read(mixed.worklist)
+    assert study.worklist(draw=2).empty
+    assert study.draws().set_index("draw").loc[2, ["drawn", "read"]].tolist() == [40, 40]
+    assert result(study, "e1").against["peers"].pairs == 20
+    assert study.repeat_draw(2) == {"finding": True}
+    clock.day = 60
+    assert draw(second_read_share=1).second_reads == 0
+
+
 def test_the_blind_share_of_an_assisted_task_gives_the_independent_figure(new_study):
     rng = np.random.default_rng(9)
     study = new_study(SETTINGS.replace('reading = "blind"', ""), clock=Clock(1))
