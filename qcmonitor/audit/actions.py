@@ -19,7 +19,7 @@ from qcmonitor.store.alerts import rebaselines, recorded_rows
 from qcmonitor.store.auditing import amendments
 from qcmonitor.store.guards import restorations
 from qcmonitor.store.label_tables import imports, voids
-from qcmonitor.store.labels import load_labels
+from qcmonitor.store.labels import LabelRows
 from qcmonitor.store.terms import id_of, texts_of
 
 
@@ -124,10 +124,10 @@ def load_restorations(connection: Connection, up_to: int) -> list[Restoration]:
     return [Restoration.model_validate(_action(row)) for row in rows]
 
 
-def load_amendments(connection: Connection, task: str, up_to: int) -> list[Amendment]:
+def load_amendments(connection: Connection, task: str, stored: LabelRows, up_to: int) -> list[Amendment]:
+    """`stored` has the task's labels as they were first given."""
     if not (rows := amendments(connection, id_of(task), up_to=up_to)):
         return []
-    stored = load_labels(connection, task, up_to=up_to).rows
     labels = stored[stored.rows_of(np.array([row["label_id"] for row in rows]))]
     given = np.array([row.get("answer", 0) for row in rows], np.int64)
     texts = texts_of(connection, np.r_[labels.item, labels.rater, labels.answer, given])

@@ -1,7 +1,6 @@
 """A report's folder: its page, its tables, and the manifest that ties them to the audit trail."""
 
 import hashlib
-import io
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -41,13 +40,9 @@ def add_to_sheet(folder: Path, name: str, rows: "pd.DataFrame") -> None:
     """The first rows start the table, and later ones have the same columns."""
     from qcmonitor.sources.spreadsheet import write_csv
 
-    write_csv(rows, text := io.BytesIO())
-    text.seek(0)
     (folder / DATA).mkdir(exist_ok=True)
     with (folder / DATA / f"{name}.csv").open("ab") as file:
-        if file.tell():
-            text.readline()
-        file.write(text.read())
+        write_csv(rows, file, header=not file.tell())
 
 
 def digest(path: Path) -> str:

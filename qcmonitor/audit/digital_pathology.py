@@ -5,10 +5,14 @@ Pantanowitz et al. (2013), Arch Pathol Lab Med 137:1710; updated in 2021 by Evan
 
 from datetime import timedelta
 
+import numpy as np
 import pandas as pd
 
 from qcmonitor.config import Settings
 from qcmonitor.config.settings import name_key
+from qcmonitor.monitor.ledger import Ledger, utc_times
+from qcmonitor.reads import Bools
+from qcmonitor.roles import Purpose, Tier
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.figures import Interval, Record
 from qcmonitor.stats.paired import mean_score
@@ -37,29 +41,31 @@ class Validation(Record):
         return found is not None and found < INVESTIGATE_UNDER
 
 
-def validation(labels: pd.DataFrame, settings: Settings, task: str) -> Validation | None:
-    """From a task's ledger. None where it has no reads under both conditions."""
-    modes = {name_key(settings.audit.glass): "glass", name_key(settings.audit.digital): "digital"}
-    mode = labels["condition"].map({c: modes.get(name_key(c)) for c in labels["condition"].dropna().unique()})
-    if mode.nunique() < 2:
-        return None
-    subjects = labels.dropna(subset="subject").drop_duplicates("item").set_index("item")["subject"]
-    routine = labels["purpose"].isna() | (labels["purpose"] == "routine")
-    reads = labels.assign(mode=mode)[
-        mode.notna() & routine & (labels["status"] != "voided") & (labels["tier"] != "algorithm")
+def validation(ledger: Ledger, in_period: Bools, settings: Settings) -> Validation | None:
+    """None where the task has no reads under both conditions."""
+    rows, task = ledger.rows, ledger.task
+    conditions = ledger.texts(rows.condition)
+    keys = np.array([*map(name_key, conditions.categories), ""], object)
+    modes = [
+        (keys == name_key(mode))[conditions.codes] & in_period
+        for mode in (settings.audit.glass, settings.audit.digital)
     ]
-    people = {login: name_key(settings.person(login)) for login in reads["rater"].unique()}
-    reads = reads.assign(rater=reads["rater"].map(people)).drop_duplicates(["rater", "item", "mode"])
-    glass, digital = (reads[reads["mode"] == name] for name in ("glass", "digital"))
+    if not all(mode.any() for mode in modes):
+        return None
+    given = in_period & (rows.subject != 0)
+    subjects = pd.Series(rows.subject[given], rows.item[given])
+    subjects = subjects[~subjects.index.duplicated()]
+    counts = np.isin(rows.purpose, [0, Purpose.ROUTINE]) & rows.live & (ledger.tier != Tier.ALGORITHM)
+    glass, digital = (_first_reads(ledger, counts & mode, settings) for mode in modes)
     pairs = glass.merge(digital, on=["rater", "item"], suffixes=("", "_digital"))
     waited = (pairs["labelled_at_digital"] - pairs["labelled_at"]).abs()
     kept = pairs[waited >= WASHOUT]
-    case, cases = pd.factorize(kept["item"].map(subjects).astype(object).fillna(kept["item"]))
+    case, cases = pd.factorize(kept["item"].map(subjects.astype("Int64")).fillna(kept["item"]))
 
     rules, concordance = settings.tasks[task], None
-    scale, same = scale_of(rules), kept["value"] == kept["value_digital"]
-    if rules.acceptable_difference:
-        same = (kept["value"] - kept["value_digital"]).abs() <= rules.acceptable_difference * (1 + 1e-9)
+    scale, difference = scale_of(rules), (kept["number"] - kept["number_digital"]).abs().fillna(0)
+    allowed = (rules.acceptable_difference or 0) * (1 + 1e-9)
+    same = (kept["answer"] == kept["answer_digital"]) & (difference <= allowed)
     if len(kept) and not scale.files and (rules.acceptable_difference or not scale.numeric):
         found = mean_score(same.to_numpy(float), subject=case)
         concordance = Interval(
@@ -74,3 +80,16 @@ def validation(labels: pd.DataFrame, settings: Settings, task: str) -> Validatio
         concordant=same.sum(),
         concordance=concordance,
     )
+
+
+def _first_reads(ledger: Ledger, chosen: Bools, settings: Settings) -> pd.DataFrame:
+    rows = ledger.rows[chosen]
+    people = ledger.texts(rows.rater).map(lambda login: name_key(settings.person(login)), na_action=None)
+    reads = {
+        "rater": np.asarray(people, object),
+        "item": rows.item,
+        "labelled_at": utc_times(rows.labelled_at),
+        "answer": rows.answer,
+        "number": rows.number,
+    }
+    return pd.DataFrame(reads).drop_duplicates(["rater", "item"])

@@ -1,13 +1,13 @@
 """Everything that an audit report says. It is gathered under real names, and blinded as a whole."""
 
 from qcmonitor.audit.actions import Amendment, Drawn, Import, Rebaseline, Restoration, Training, Void
+from qcmonitor.audit.cycle_gaps import CycleGap, LoggedCycle
 from qcmonitor.audit.digital_pathology import Validation
 from qcmonitor.audit.figures import Flow, Pooled
-from qcmonitor.audit.lapses import Lapse, LoggedCycle
 from qcmonitor.audit.pictures import TierPicture
-from qcmonitor.audit.plan import Change
 from qcmonitor.audit.restatement import Restatement
 from qcmonitor.audit.scope import Scope
+from qcmonitor.audit.settings_history import Change
 from qcmonitor.config import Settings
 from qcmonitor.monitor.alerts import Alert
 from qcmonitor.monitor.detail import Comparison
@@ -26,11 +26,11 @@ class Part(Record):
     unraised: list[Finding]  # signals for which no cycle had raised an alert
 
 
-class Ledger(Record):
+class LabelCounts(Record):
     """What became of a task's stored labels of the period."""
 
     task: str
-    flow: list[Flow]
+    flow: list[Flow] = []
     stored: int
     voided: int
     set_aside: int  # training and adjudication reads
@@ -57,7 +57,7 @@ class Dossier(Record):
     settings: Settings
     plan_recorded_at: Moment
     changes: list[Change]
-    ledgers: list[Ledger] = []
+    label_counts: list[LabelCounts] = []
     parts: list[Part] = []
     failures: dict[str, str] = {}  # the tasks that could not be worked out, and why
     draws: list[Drawn] = []
@@ -70,6 +70,6 @@ class Dossier(Record):
     rebaselines: list[Rebaseline] = []
     restorations: list[Restoration] = []
     cycles: list[LoggedCycle] = []
-    lapses: list[Lapse] = []
+    cycle_gaps: list[CycleGap] = []
     validations: list[Validation] = []
     restatement: Restatement | None = None

@@ -6,37 +6,36 @@ from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
 from sqlalchemy import Connection
 
 from qcmonitor.audit import actions
-from qcmonitor.audit.bulk_sheets import BulkSheets, on_same_items
+from qcmonitor.audit.cycle_gaps import cycle_gaps, load_cycles
 from qcmonitor.audit.digital_pathology import validation
-from qcmonitor.audit.dossier import Dossier, Episode, Ledger, Part
-from qcmonitor.audit.figures import ByTier, Excerpt, Flow, flow, pooled_figures, rater_figures
-from qcmonitor.audit.lapses import lapses, load_cycles
+from qcmonitor.audit.dossier import Dossier, Episode, LabelCounts, Part
+from qcmonitor.audit.figures import ByTier, Excerpt, flow, pooled_figures, rater_figures
+from qcmonitor.audit.label_sheets import LabelSheets, on_same_items
 from qcmonitor.audit.pictures import main_comparisons, tier_picture
-from qcmonitor.audit.plan import Version, changes
 from qcmonitor.audit.pseudonyms import Pseudonyms
 from qcmonitor.audit.restatement import Figure, Published, earlier_report, figures_of, restatement
 from qcmonitor.audit.scope import Period, Scope
+from qcmonitor.audit.settings_history import Version, changes
 from qcmonitor.config import Settings
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.alerts import Alert, load_alerts
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.assessment import analyse_task, assess
 from qcmonitor.monitor.detail import rater_detail
-from qcmonitor.monitor.ledger import ledger
+from qcmonitor.monitor.ledger import Ledger
 from qcmonitor.monitor.results import CHARTED_KINDS, Finding, RaterResult, TaskResult
 from qcmonitor.monitor.snapshot import bring_up_to_date
 from qcmonitor.monitor.workflow import DrawProgress
-from qcmonitor.reads import Ints
+from qcmonitor.reads import DAY, Bools
 from qcmonitor.retraining.packs import load_packs
 from qcmonitor.retraining.roster import load_roster
-from qcmonitor.roles import Tier
+from qcmonitor.roles import Purpose, Tier
 from qcmonitor.scales.figures import moment
 from qcmonitor.store.auditing import first_deliveries
-from qcmonitor.store.labels import stored_tasks
+from qcmonitor.store.labels import TaskLabels, load_labels, stored_tasks
 from qcmonitor.store.terms import texts_of
 
 MOST_PLOTTED_ALERTS = 30
@@ -62,7 +61,7 @@ class Gathering:
         self._causes: Counter[str] = Counter()
         self._working: list[RaterResult] = []
         self.published = Published()
-        self._sheets = BulkSheets(folder, pseudonyms)
+        self._sheets = LabelSheets(folder, pseudonyms)
         told = {topic: moment(at) for topic, at in first_deliveries(connection, up_to=scope.up_to).items()}
         self.dossier = Dossier(
             scope=scope,
@@ -81,9 +80,12 @@ class Gathering:
         dossier.imports, dossier.voids = actions.load_imports(connection, scope.up_to)
         for task in dict.fromkeys([*self._settings.tasks, *stored_tasks(connection)]):
             progress(f"Working out {task}")
-            # One after the other, so that the pairs and the ledger are never in memory together.
-            flows = self._figures(task) if task in self._settings.tasks else []
-            self._labels(task, flows)
+            if task in self._settings.tasks:
+                self._figures(task)
+            elif len((stored := load_labels(connection, task, up_to=scope.up_to)).rows):
+                dossier.failures[task] = "It has labels, but was not in the monitoring plan."
+                self._labels(task, stored)
+        dossier.validations = [one for one in dossier.validations if one.task not in dossier.failures]
         dossier.draws.sort(key=lambda drawn: drawn.draw)
         dossier.amendments.sort(key=lambda amendment: amendment.entry)
         dossier.rebaselines = actions.load_rebaselines(connection, scope.up_to)
@@ -93,39 +95,42 @@ class Gathering:
         dossier.restorations = actions.load_restorations(connection, scope.up_to)
         cycles = load_cycles(connection, scope)
         dossier.cycles = [cycle for cycle in cycles if scope.period.meets(cycle.started_at, cycle.started_at)]
-        dossier.lapses = lapses(cycles, dossier.imports, scope, self._settings.audit.longest_gap)
+        dossier.cycle_gaps = cycle_gaps(cycles, dossier.imports, scope, self._settings.audit.longest_gap)
         if self._earlier:
             since = self._earlier.scope.up_to
             self._causes["voided import"] = sum(void.entry > since for void in dossier.voids)
             self._causes["new version"] = sum(version.entry_id > since for version in self._versions[1:])
             dossier.restatement = restatement(self._earlier, self._restated, dict(self._causes))
 
-    def _figures(self, task: str) -> list[Flow]:
+    def _figures(self, task: str) -> None:
+        """A task's parts are analysed one after another, and its labels are let go before the first."""
+        connection, scope = self._connection, self._scope
         try:
-            analyses = analyse_task(self._connection, self._settings, task, up_to=self._scope.up_to)
+            self._labels(task, stored := load_labels(connection, task, up_to=scope.up_to))
+            analyses = analyse_task(connection, self._settings, task, up_to=scope.up_to, stored=stored)
+            del stored
+            first = next(analyses)
         except UserError as error:
             self.dossier.failures[task] = str(error)
-            return []
-        results = [self._part(analysis) for analysis in analyses]
-        self._draws(task, results[0].workflow.draws)
-        return flow(Excerpt.of(analyses[0], self._scope.period))
+            return
+        self.dossier.label_counts[-1].flow = flow(Excerpt.of(first, scope.period))
+        draws = self._part(first).workflow.draws
+        del first
+        for analysis in analyses:
+            self._part(analysis)
+        self._draws(task, draws)
 
-    def _labels(self, task: str, flows: list[Flow]) -> None:
+    def _labels(self, task: str, stored: TaskLabels) -> None:
         connection, scope, settings, dossier = self._connection, self._scope, self._settings, self.dossier
-        labels = ledger(connection, settings, task, up_to=scope.up_to)
-        if task not in settings.tasks:
-            if labels.empty:
-                return  # its first label came later
-            dossier.failures[task] = "It has labels, but was not in the monitoring plan."
-        in_period = scope.period.holds(_times(labels))
-        self._sheets.add_labels(labels, in_period)
-        amended = actions.load_amendments(connection, task, scope.up_to)
+        ledger = Ledger(connection, settings, task, stored)
+        in_period = scope.period.holds(ledger.rows.labelled_at)
+        self._sheets.add_labels(ledger, in_period)
+        amended = actions.load_amendments(connection, task, stored.rows, scope.up_to)
         dossier.amendments += [one for one in amended if scope.period.meets(one.labelled_at, one.labelled_at)]
         if self._earlier and (period := self._earlier.task_period(task, settings)):
-            self._count_causes(self._earlier.scope.up_to, labels, period, amended)
-        labels = labels if in_period.all() else labels[in_period]
-        dossier.ledgers.append(_account(task, labels, flows, settings))
-        if task not in dossier.failures and (checked := validation(labels, settings, task)):
+            self._count_causes(self._earlier.scope.up_to, ledger, period, amended)
+        dossier.label_counts.append(_count_labels(ledger, in_period, settings))
+        if task in settings.tasks and (checked := validation(ledger, in_period, settings)):
             dossier.validations.append(checked)
 
     def _draws(self, task: str, draws: Sequence[DrawProgress]) -> None:
@@ -137,14 +142,14 @@ class Gathering:
             self._sheets.add_drawn(items)
 
     def _count_causes(
-        self, since: int, labels: pd.DataFrame, covered: Period, amended: Sequence[actions.Amendment]
+        self, since: int, ledger: Ledger, covered: Period, amended: Sequence[actions.Amendment]
     ) -> None:
         """What was recorded after an entry that bears on the labels that the earlier report covered."""
-        known = sum(one.entry <= since for one in self.dossier.imports)
-        late = labels["tier"][
-            (labels["import"] > known) & on_same_items(labels, covered.holds(_times(labels)))
+        rows = ledger.rows
+        late = ledger.tier[
+            (rows.entry_id > since) & on_same_items(rows.item, covered.holds(rows.labelled_at))
         ]
-        gold = int((late == Tier.EXPERT.word).sum())
+        gold = int((late == Tier.EXPERT).sum())
         self._causes.update({"late expert label": gold, "other late label": len(late) - gold})
         self._causes.update(one.action for one in amended if one.entry > since)
 
@@ -220,21 +225,18 @@ class Gathering:
                 episode.course = detail.comparisons[0]
 
 
-def _times(labels: pd.DataFrame) -> Ints:
-    return np.asarray(labels["labelled_at"].dt.as_unit("us").astype("int64"))
-
-
-def _account(task: str, labels: pd.DataFrame, flows: list[Flow], settings: Settings) -> Ledger:
-    live = labels.loc[labels["status"] != "voided", ["labelled_at", "recorded_at", "purpose"]]
-    delay = live["recorded_at"] - live["labelled_at"]
-    return Ledger(
-        task=task,
-        flow=flows,
-        stored=len(labels),
-        voided=len(labels) - len(live),
-        set_aside=live["purpose"].isin(["training", "adjudication"]).sum(),
-        late=(delay > settings.monitoring.stale_after).sum(),
-        median_delay_days=delay.median() / timedelta(days=1) if len(live) else None,
-        first_label_at=live["labelled_at"].min().to_pydatetime() if len(live) else None,
-        last_label_at=live["labelled_at"].max().to_pydatetime() if len(live) else None,
+def _count_labels(ledger: Ledger, in_period: Bools, settings: Settings) -> LabelCounts:
+    rows = ledger.rows
+    live = in_period & rows.live
+    times = rows.labelled_at[live]
+    delay = ledger.recorded_at(rows.entry_id[live]) - times
+    return LabelCounts(
+        task=ledger.task,
+        stored=in_period.sum(),
+        voided=in_period.sum() - len(times),
+        set_aside=np.isin(rows.purpose[live], [Purpose.TRAINING, Purpose.ADJUDICATION]).sum(),
+        late=(delay > settings.monitoring.stale_after // timedelta(microseconds=1)).sum(),
+        median_delay_days=np.median(delay) / DAY if len(times) else None,
+        first_label_at=times[0] if len(times) else None,
+        last_label_at=times[-1] if len(times) else None,
     )

@@ -74,7 +74,7 @@ def _from_the_records(dossier: Dossier) -> dict[str, str]:
 def _numbers(dossier: Dossier) -> str:
     raters = {(result.tier, result.rater) for part in dossier.parts for result in part.result.raters}
     tiers = [count(n, tier.word) for tier in Tier if (n := sum(word == tier.word for word, _ in raters))]
-    flows = [flow for ledger in dossier.ledgers for flow in ledger.flow]
+    flows = [flow for counts in dossier.label_counts for flow in counts.flow]
     if not tiers:
         return "There are no labels to count."
     answers, rereads = sum(flow.labels for flow in flows), sum(flow.rereads for flow in flows)

@@ -2,20 +2,25 @@
 
 import hmac
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, fields, is_dataclass, replace
+from dataclasses import fields, is_dataclass, replace
 from enum import Enum
 from fnmatch import fnmatchcase
 from hashlib import blake2b
 from typing import Any, TypeVar
 
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
 from pydantic import BaseModel
 
-from qcmonitor.audit.mentions import LONG_NUMBER, Mentions, identifiers, replaced
+from qcmonitor.audit.known_names import KnownNames
+from qcmonitor.audit.names_in_text import LONG_NUMBER, NameFinder, identifiers, replaced
 from qcmonitor.config import Settings
 from qcmonitor.config.settings import Raters, name_key
 from qcmonitor.monitor.results import Remark
+from qcmonitor.reads import Bools, Ints
 from qcmonitor.roles import Tier
-from qcmonitor.store.terms import id_of
+from qcmonitor.store.terms import ids_of
 
 T = TypeVar("T")
 
@@ -33,20 +38,11 @@ _PLAIN = {
 }
 
 
-@dataclass(frozen=True)
-class Cast:
-    """Everyone whom the study's records name as a rater, and the other words in its labels."""
-
-    logins: Sequence[str]  # in order of their first label, and then those who have none
-    algorithms: Collection[str]  # the logins that a file put in that tier
-    conditions: Collection[str]
-
-
 class Pseudonyms:
     def __init__(
         self,
         key: bytes,
-        cast: Cast,
+        known: KnownNames,
         settings: Settings,
         versions: Sequence[Settings],
         stored: Callable[[Collection[str]], Collection[str]],
@@ -62,9 +58,9 @@ class Pseudonyms:
         self._person = {name_key(n): name_key(p) for p, own in settings.aliases.items() for n in (p, *own)}
         self._pseudonyms: dict[str, str] = {}
         self._people: dict[str, str] = {}
-        algorithms = {*cast.algorithms, *(n for n in cast.logins if settings.tier_of(n) is Tier.ALGORITHM)}
+        algorithms = {*known.algorithms, *(n for n in known.logins if settings.tier_of(n) is Tier.ALGORITHM)}
         # A person keeps the pseudonym of their first login, so that a later alias does not change it.
-        names = {login: self._assign(login, login in algorithms) for login in cast.logins}
+        names = {login: self._assign(login, login in algorithms) for login in known.logins}
         for version in versions:
             for person, logins in version.aliases.items():
                 shared = next((names[n] for n in (*logins, person) if n in names), None) or self._assign(
@@ -74,10 +70,11 @@ class Pseudonyms:
                     names[name] = self._pseudonyms.setdefault(self._identity(name), shared)
             names |= {name: self._assign(name) for name in _listed(version)}
         words = {w for v in versions for name, task in v.tasks.items() for w in (name, *task.categories)}
-        self._words = {*words, *cast.conditions}  # stored texts that identify nobody
+        self._words = {*words, *known.conditions}  # stored texts that identify nobody
         humans = [name for name, pseudonym in names.items() if pseudonym.startswith("Rater")]
-        self._names, self._mentions = names, Mentions(names, humans, words)
+        self._names, self._finder = names, NameFinder(names, humans, words)
         self._texts: dict[str, str] = {}
+        self._identifiers: dict[str, str | None] = {}  # the code of each word looked up; None if it has none
 
     def rater(self, name: str) -> str:
         """The same for all of a person's logins and spellings."""
@@ -92,15 +89,16 @@ class Pseudonyms:
 
     def code(self, identifier: str) -> str:
         """Of an item or a subject."""
-        return self.codes([id_of(identifier)])[0]
+        return f"ID-{self.code_numbers(ids_of([identifier]))[0]:016X}"
 
-    def codes(self, term_ids: Collection[int]) -> list[str]:
-        keyed, found = blake2b(key=self._key, digest_size=8, person=b"item"), []
-        for number in term_ids:
+    def code_numbers(self, term_ids: Ints) -> NDArray[np.uint64]:
+        """The numbers that `code_texts` spells out."""
+        keyed, digests = blake2b(key=self._key, digest_size=8, person=b"item"), []
+        for term_id in term_ids.astype(">i8").view("V8").tolist():
             digest = keyed.copy()
-            digest.update(number.to_bytes(8, signed=True))
-            found.append(f"ID-{digest.hexdigest().upper()}")
-        return found
+            digest.update(term_id)
+            digests.append(digest.digest())
+        return np.frombuffer(b"".join(digests), ">u8").astype(np.uint64)
 
     def seal(self, text: str) -> str:
         return seal(self._secret, text)
@@ -108,7 +106,7 @@ class Pseudonyms:
     def text(self, text: str) -> str:
         """Free text, with every rater, item and subject that it mentions replaced."""
         if text not in self._texts:
-            names = [] if self.named else list(self._mentions.find(text))
+            names = [] if self.named else list(self._finder.find(text))
             self._texts[text] = replaced(text, [*names, *identifiers(text, self._codes_of)])
         return self._texts[text]
 
@@ -208,10 +206,18 @@ class Pseudonyms:
 
     def _codes_of(self, texts: Collection[str]) -> dict[str, str]:
         """A short number can be both a login and an item, and comes here only where it reads as an item."""
-        numbers = {text for text in texts if text.isdigit() and len(text) < LONG_NUMBER}
-        others = {text for text in texts if self._identity(text) not in self._pseudonyms}
-        unknown = (numbers | others) - self._words - {"none"}
-        return {text: self.code(text) for text in self._stored(unknown)}
+        if new := {text for text in texts if text not in self._identifiers}:
+            numbers = {text for text in new if text.isdigit() and len(text) < LONG_NUMBER}
+            others = {text for text in new if self._identity(text) not in self._pseudonyms}
+            stored = self._stored((numbers | others) - self._words - {"none"})
+            self._identifiers |= dict.fromkeys(new) | {text: self.code(text) for text in stored}
+        return {text: code for text in texts if (code := self._identifiers[text])}
+
+
+def code_texts(numbers: NDArray[np.uint64], *, missing: Bools | None = None) -> pa.Array:
+    """As `Pseudonyms.code` writes them, without a Python string for each."""
+    digits = np.frombuffer(numbers.astype(">u8").tobytes().hex().upper().encode(), "S16")
+    return pa.array(np.strings.add(b"ID-", digits), mask=missing).cast(pa.large_string())
 
 
 def seal(key: bytes, text: str) -> str:

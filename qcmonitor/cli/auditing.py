@@ -98,7 +98,7 @@ def selftest(
     ),
 ) -> None:
     """Run reference computations on this installation, and write a qualification page. It needs no study."""
-    from qcmonitor.study.auditing_selftest import selftest
+    from qcmonitor.study.selftest import selftest
 
     with working("Testing") as progress:
         outcomes = selftest(output, progress=progress)

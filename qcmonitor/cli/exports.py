@@ -27,8 +27,10 @@ def labels(
 ) -> None:
     """Every stored label, in the standard columns."""
     with opened(context) as study:
-        frame = study.labels(task) if alert is None else study.labels_to_reread(alert)
-    save(frame, output)
+        if alert is None:
+            tell(f"Wrote {study.export_labels(output, task):,} rows to {output}.")
+        else:
+            save(study.labels_to_reread(alert), output)
 
 
 @export.command()

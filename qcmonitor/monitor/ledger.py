@@ -1,72 +1,123 @@
-"""A task's stored labels as a table that people can read, and that imports again."""
+"""A task's stored labels as tables that people can read, and that import again."""
 
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sqlalchemy import Connection
 
 from qcmonitor.config import Settings
-from qcmonitor.monitor.questions import authors_of
+from qcmonitor.monitor.authors import authors_of
 from qcmonitor.monitor.segmentation_files import paths_of
 from qcmonitor.reads import Bools, Ints
 from qcmonitor.roles import Purpose, Tier
-from qcmonitor.store.imports import list_imports
-from qcmonitor.store.labels import NOW, LabelRows, load_labels, recorded_times
+from qcmonitor.store.auditing import import_receipts
+from qcmonitor.store.labels import LabelRows, TaskLabels, load_labels
 from qcmonitor.store.terms import texts_of
 
-_AT_ONCE = 50_000  # texts held as Python's strings
+BLOCK = 100_000  # rows that are turned into text at once
 
 
-def ledger(
-    connection: Connection, settings: Settings, task: str, *, up_to: int = NOW, folder: Path | None = None
-) -> pd.DataFrame:
-    """`value` is the answer in force: a corrected label shows its correction, and a voided one nothing.
+class Ledger:
+    """The labels stay integer-coded, and `table` spells out some of them at a time."""
 
-    A mask shows as its digest or, given the study's `folder`, as its path, which may name people.
-    """
-    stored = load_labels(connection, task, up_to=up_to)
-    rows = stored.corrected()
-    corrected = np.isin(np.arange(len(rows)), stored.corrections.row)
-    import_of = {row["entry_id"]: row["id"] for row in list_imports(connection)}
+    def __init__(
+        self,
+        connection: Connection,
+        settings: Settings,
+        task: str,
+        stored: TaskLabels,
+        *,
+        folder: Path | None = None,
+    ) -> None:
+        """A mask shows as its digest or, given the study's `folder`, as its path, which may name people."""
+        self._connection, self._stored, self._folder = connection, stored, folder
+        self.task, self.rows = task, stored.corrected()
+        self.tier = authors_of(connection, settings, self.rows).tier
+        self._corrected = np.zeros(len(self.rows), bool)
+        self._corrected[stored.corrections.row] = True
+        self._imports = import_receipts(connection)
 
-    def words(ids: Ints) -> Any:
-        which, distinct = pd.factorize(ids, sort=True)
-        parts = np.split(distinct, range(_AT_ONCE, len(distinct), _AT_ONCE))
-        texts = [pd.Series(map(texts_of(connection, part).get, part.tolist()), dtype="str") for part in parts]
-        return pd.concat(texts).array.take(which)
+    def recorded_at(self, entry_ids: Ints) -> Ints:
+        return self._of_import("recorded_at", entry_ids)
 
-    def values(labels: LabelRows, shown: Bools) -> Any:
-        given, some = np.full(len(labels), None), labels if shown.all() else labels[shown]
-        which, distinct = pd.factorize(some.answer)
-        texts = texts_of(connection, distinct)
-        answers = np.array([texts.get(number) for number in distinct.tolist()], object)[which]
-        answers[some.answer == 0] = some.number[some.answer == 0]
-        given[shown] = paths_of(connection, task, some, answers, folder) if folder else answers
-        return given
+    def texts(self, ids: Ints) -> pd.Categorical:
+        """For columns with few distinct terms, such as raters. The id 0 is a missing value."""
+        which, distinct = pd.factorize(ids)
+        found = texts_of(self._connection, distinct)
+        places, texts = pd.factorize(pd.array([found.get(number) for number in distinct.tolist()], "str"))
+        return pd.Categorical.from_codes(places[which], texts, validate=False)
 
-    def named(codes: Ints, names: list[str]) -> Any:
-        return pd.array([None, *names], "str").take(codes)
+    def table(self, chosen: Ints | slice, identifiers: Callable[[Ints], Any]) -> pd.DataFrame:
+        """`identifiers` gives the text to show for the term ids of items and subjects.
 
-    return pd.DataFrame(
-        {
-            "item": words(rows.item),
-            "task": task,
-            "rater": words(rows.rater),
-            "value": values(rows, rows.live),
-            "labelled_at": pd.to_datetime(rows.labelled_at, unit="us", utc=True),
-            "tier": named(authors_of(connection, settings, rows).tier, [tier.word for tier in Tier]),
-            "subject": words(rows.subject),
-            "condition": words(rows.condition),
-            "probability": rows.probability,
-            "purpose": named(rows.purpose, [purpose.name.lower() for purpose in Purpose]),
-            "reading": named(rows.reading, ["assisted", "blind"]),
-            "gold": named(stored.gold.astype(int), ["true"]),
-            "status": named(np.where(rows.live, 1 + corrected, 3), ["live", "corrected", "voided"]),
-            "original_value": values(stored.rows, corrected | ~rows.live),
-            "recorded_at": pd.to_datetime(recorded_times(connection, rows.entry_id), unit="us", utc=True),
-            "import": pd.Series(rows.entry_id).map(import_of),
-        },
-        copy=False,
+        `value` is the answer in force: a corrected label shows its correction, and a voided one nothing.
+        """
+        rows, corrected = self.rows[chosen], self._corrected[chosen]
+        return pd.DataFrame(
+            {
+                "item": identifiers(rows.item),
+                "task": _named(np.ones(len(rows), np.int8), [self.task]),
+                "rater": self.texts(rows.rater),
+                "value": self.values(rows, rows.live),
+                "labelled_at": utc_times(rows.labelled_at),
+                "tier": _named(self.tier[chosen], [tier.word for tier in Tier]),
+                "subject": identifiers(rows.subject),
+                "condition": self.texts(rows.condition),
+                "probability": rows.probability,
+                "purpose": _named(rows.purpose, [purpose.name.lower() for purpose in Purpose]),
+                "reading": _named(rows.reading, ["assisted", "blind"]),
+                "gold": _named(self._stored.gold[chosen], ["true"]),
+                "status": _named(np.where(rows.live, 1 + corrected, 3), ["live", "corrected", "voided"]),
+                "original_value": self.values(self._stored.rows[chosen], corrected | ~rows.live),
+                "recorded_at": utc_times(self.recorded_at(rows.entry_id)),
+                "import": self._of_import("id", rows.entry_id),
+            }
+        )
+
+    def values(self, rows: LabelRows, shown: Bools) -> Any:
+        """Numbers, texts or, where a task has changed its scale, both. Rows not `shown` are missing."""
+        numbers, answers = np.where(shown, rows.number, np.nan), np.where(shown, rows.answer, 0)
+        if not answers.any():
+            return numbers
+        texts = self.texts(answers)
+        if self._folder:
+            texts = paths_of(self._connection, self.task, rows, texts, self._folder)
+            texts[~shown] = None
+        return texts if np.isnan(numbers).all() else np.where(answers == 0, numbers, texts.astype(object))
+
+    def _of_import(self, column: str, entry_ids: Ints) -> Ints:
+        return self._imports[column][np.searchsorted(self._imports["entry_id"], entry_ids)]
+
+
+def label_tables(
+    connection: Connection, settings: Settings, task: str, folder: Path
+) -> Iterator[pd.DataFrame]:
+    """All of a task's labels under their real names, in at least one block."""
+    ledger = Ledger(connection, settings, task, load_labels(connection, task), folder=folder)
+    ids = pd.Index(np.sort(identifier_ids(ledger.rows)))  # the database finds them fastest in order
+    parts = np.split(ids.to_numpy(), range(BLOCK, len(ids), BLOCK))
+    texts = pa.concat_arrays(
+        [pa.array(map(texts_of(connection, part).get, part.tolist()), pa.large_string()) for part in parts]
     )
+    for start in range(0, len(ledger.rows) or 1, BLOCK):
+        yield ledger.table(
+            slice(start, start + BLOCK), lambda some: pd.array(texts.take(ids.get_indexer(some)), "str")
+        )
+
+
+def identifier_ids(rows: LabelRows) -> Ints:
+    """The distinct term ids of items and subjects, with 0 if some label has no subject."""
+    return np.asarray(pd.unique(np.r_[pd.unique(rows.item), pd.unique(rows.subject)]), np.int64)
+
+
+def utc_times(microseconds: Ints) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(microseconds.astype("datetime64[us]"), tz="UTC")
+
+
+def _named(codes: Any, names: list[str]) -> pd.Categorical:
+    """Codes count from 1, and 0 is a missing value."""
+    return pd.Categorical.from_codes(codes.astype(np.int8) - 1, names, validate=False)

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcmonitor.monitor.frames import NEVER, Frame
+from qcmonitor.monitor.sampling_frame import NEVER, Frame
 from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.store.draws import TaskDraw
 

@@ -10,7 +10,7 @@ from qcmonitor.audit.bundle import Manifest
 from qcmonitor.audit.dossier import Dossier, Episode, Part
 from qcmonitor.audit.grras import Item, checklist
 from qcmonitor.audit.pictures import TierPicture
-from qcmonitor.audit.sheets import CONTENTS
+from qcmonitor.audit.record_sheets import CONTENTS
 from qcmonitor.monitor.results import RaterResult, State
 from qcmonitor.reports import wording
 from qcmonitor.reports.audit_summary import Summary, summary

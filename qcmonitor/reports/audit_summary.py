@@ -119,7 +119,7 @@ def _draws(dossier: Dossier) -> Point:
     drawn, read = sum(d.drawn for d in dossier.draws), sum(d.read for d in dossier.draws)
     words = f"{made} asked for {count(drawn, 'read')}; {read:,} came. "
     words += f"Repeating from the seed gave {'the same' if same else 'other'} items."
-    gold = sum(f.labels for ledger in dossier.ledgers for f in ledger.flow if f.tier == Tier.EXPERT.word)
+    gold = sum(f.labels for counts in dossier.label_counts for f in counts.flow if f.tier == Tier.EXPERT.word)
     outside = gold - sum(one.read for one in dossier.draws if one.tier == Tier.EXPERT.word)
     if outside > 0 and dossier.scope.period.is_whole:  # a draw's reads are not counted by period
         words += f" {count(outside, 'other expert read')} followed no draw."
@@ -143,7 +143,7 @@ def _roster(dossier: Dossier) -> Point:
 def _plan(dossier: Dossier) -> Point:
     later = [change for change in dossier.changes if change.version > 1]
     stored = dossier.plan_recorded_at
-    began = min(filter(None, (ledger.first_label_at for ledger in dossier.ledgers)), default=stored)
+    began = min(filter(None, (counts.first_label_at for counts in dossier.label_counts)), default=stored)
     afterwards = stored - began > dossier.settings.monitoring.stale_after
     first = (
         f"First stored {count((stored - began).days, 'day')} after the first label was made. " * afterwards
@@ -166,13 +166,13 @@ def _amendments(dossier: Dossier) -> Point:
 
 def _gaps(dossier: Dossier) -> Point:
     found = [
-        (len(dossier.lapses), "long wait", "between cycles"),
+        (len(dossier.cycle_gaps), "long wait", "between cycles"),
         (
             sum(bool(cycle.failed) or not cycle.finished_at for cycle in dossier.cycles),
             "cycle",
             "with a failure",
         ),
-        (sum(ledger.late for ledger in dossier.ledgers), "label", "received late"),
+        (sum(counts.late for counts in dossier.label_counts), "label", "received late"),
         (sum(episode.is_gap for episode in dossier.episodes), "alert", "on a gap in checking"),
     ]
     parts = [f"{count(number, noun)} {words}" for number, noun, words in found if number]

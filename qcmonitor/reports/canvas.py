@@ -1,37 +1,41 @@
-"""The one way in which plots are drawn: a Matplotlib figure that becomes an SVG image.
+"""The one way in which plots are drawn: as paths on Matplotlib's SVG renderer.
 
-Marks go straight on the figure and labels are left to the browser, since Matplotlib's axes, ticks and text
-layout cost several times all the rest. Users' text belongs in the caption, where it can wrap.
+Matplotlib's figures, axes and text layout would take ten times as long, so they are not used, and the browser
+sets the labels. Users' text belongs in the caption, where it can wrap.
 """
 
 import io
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cache
 from html import escape
 from threading import Lock
-from typing import Any
 
 import numpy as np
 from matplotlib import rc_context
-from matplotlib.backends.backend_svg import FigureCanvasSVG
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.patches import Polygon
+from matplotlib.backends.backend_svg import RendererSVG
+from matplotlib.colors import to_rgba
+from matplotlib.markers import MarkerStyle
+from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox, BboxTransform
+from matplotlib.transforms import Bbox, IdentityTransform
 from numpy.typing import ArrayLike
+
+from qcmonitor.reads import Floats
 
 # These differ in lightness as well as hue, so they survive colour blindness and a grey printer.
 INK, MUTED, RULE = "#1c2733", "#566270", "#e3e7eb"
 BLUE, PALE_BLUE = "#0f62a3", "#d3e4f3"
 ORANGE, PALE_ORANGE = "#b5400c", "#fbe9dc"
-DASHED, DOTTED = (0, (4, 3)), (0, (1, 2))
+SOLID, DASHED, DOTTED = (), (4, 3), (1, 2)  # lengths on and off, in line widths
 
 Range = tuple[float, float]
+Dashes = tuple[int, ...]
 
 _FONT = "font: 11.5px system-ui, Arial, sans-serif"
 _NO_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
+_COATS = 5  # see-through points are split among this many paths, as only separate paths darken each other
 _DRAWING = Lock()  # Matplotlib's settings are shared between threads
 
 
@@ -43,6 +47,17 @@ class Plot:
     alt: str
     width: int
     height: int
+
+
+@dataclass(frozen=True)
+class _Mark:
+    path: Path  # in pixels from the bottom left
+    colour: str
+    width: float = 0  # of its line; 0 fills it instead
+    dashes: Dashes = SOLID
+    alpha: float = 1
+    layer: int = 2
+    clip: bool = False
 
 
 def extent(*values: ArrayLike, margin: float = 0.06) -> Range:
@@ -81,17 +96,16 @@ class Canvas:
         y_ticks = ticks(y) if y_ticks is None else y_ticks
         left = max(34, 8 + 7 * max(map(len, y_ticks.values()), default=0)) + 16 * bool(y_label)
         self._box = box = Bbox.from_extents(left, 22 + 16 * bool(x_label), width - 8, height - 18)
-        self._data = BboxTransform(Bbox.from_extents(x[0], y[0], x[1], y[1]), box).frozen()
-        self._figure = Figure((width / 72, height / 72), dpi=72, frameon=False)
+        self._bounds: list[float] = [float(number) for number in box.bounds]
+        self._marks: list[_Mark] = []
         self._texts: list[str] = []
 
         self.line([*x, np.nan] * len(y_ticks), np.repeat(list(y_ticks), 3), colour=RULE, width=0.8, layer=1)
         for value, label in y_ticks.items():
             self._text(box.x0 - 6, self._at(x[0], value)[1] - 4, label, align="end")
         self.line(x, (y[0], y[0]), colour=MUTED, width=0.8, clip=False)
-        self._add(
-            Line2D(list(x_ticks), [y[0]] * len(x_ticks), ls="", marker=3, ms=4, color=MUTED), clip=False
-        )
+        feet = self._pixels(list(x_ticks), np.full(len(x_ticks), y[0]))
+        self._marks.append(_Mark(_repeated([(0, 0), (0, -4)], feet), MUTED, width=1))
         for value, label in x_ticks.items():
             half = 3.7 * len(label)
             self._text(min(max(self._at(value, y[0])[0], half), width - half), box.y0 - 17, label)
@@ -105,12 +119,12 @@ class Canvas:
         *,
         colour: str = BLUE,
         width: float = 1.7,
-        dashes: Any = "-",
+        dashes: Dashes = SOLID,
         layer: int = 2,
         clip: bool = True,
     ) -> None:
         """NaN leaves a gap."""
-        self._add(Line2D(x, y, color=colour, linewidth=width, linestyle=dashes, zorder=layer), clip=clip)
+        self._marks.append(_Mark(Path(self._pixels(x, y)), colour, width, dashes, layer=layer, clip=clip))
 
     def points(
         self,
@@ -123,8 +137,14 @@ class Canvas:
         alpha: float = 1,
     ) -> None:
         """A point beyond the vertical range is drawn at its edge."""
-        y = np.clip(np.asarray(y, dtype=float), *self.y)
-        self._add(Line2D(x, y, ls="", marker=marker, ms=size, mew=0, color=colour, alpha=alpha), clip=False)
+        centres = self._pixels(x, np.clip(np.asarray(y, dtype=float), *self.y))
+        centres = centres[np.isfinite(centres).all(axis=1)]
+        # A dot is a line of no length with round ends, which is far shorter to write than a circle.
+        shape, width = ([(0, 0), (0.1, 0)], size) if marker == "o" else (size * _outline(marker), 0)
+        coats = min(_COATS if alpha < 1 else 1, len(centres))
+        self._marks += [
+            _Mark(_repeated(shape, centres[coat::coats]), colour, width, alpha=alpha) for coat in range(coats)
+        ]
 
     def band(self, x: ArrayLike, low: ArrayLike, high: ArrayLike, *, colour: str = PALE_BLUE) -> None:
         """NaN leaves a gap."""
@@ -133,14 +153,14 @@ class Canvas:
         for run in np.split(known, np.flatnonzero(np.diff(known) > 1) + 1):
             if len(run) > 1:
                 outline = np.r_[rows[run][:, :2], rows[run[::-1]][:, ::2]]
-                self._add(Polygon(outline, facecolor=colour, linewidth=0, zorder=0))
+                self._marks.append(_Mark(Path(self._pixels(*outline.T)), colour, layer=0, clip=True))
 
-    def level(self, y: float, label: str = "", *, colour: str = INK, dashes: Any = DASHED) -> None:
+    def level(self, y: float, label: str = "", *, colour: str = INK, dashes: Dashes = DASHED) -> None:
         """A horizontal line, named at its left end."""
         self.line(self.x, (y, y), colour=colour, width=1, dashes=dashes)
         self._text(self._box.x0 + 4, self._at(self.x[0], y)[1] + 4, label, align="start", colour=colour)
 
-    def event(self, x: float, label: str = "", *, colour: str = ORANGE, dashes: Any = "-") -> None:
+    def event(self, x: float, label: str = "", *, colour: str = ORANGE, dashes: Dashes = SOLID) -> None:
         """A vertical line, named above the panel."""
         self.line((x, x), self.y, colour=colour, width=1.2, dashes=dashes, clip=False)
         across = min(self._at(x, self.y[0])[0], self._size[0] - 3.2 * len(label))
@@ -150,19 +170,32 @@ class Canvas:
         """`alt` says in words what the picture shows."""
         svg = io.StringIO()
         with _DRAWING, rc_context({"svg.hashsalt": "qcmonitor"}):
-            FigureCanvasSVG(self._figure).print_svg(svg, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
+            renderer = RendererSVG(*self._size, svg, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
+            for mark in sorted(self._marks, key=lambda mark: mark.layer):
+                self._draw(renderer, mark)
+            renderer.finalize()  # type: ignore[no-untyped-call]
         shown = svg.getvalue().replace("</svg>", f'<g style="{_FONT}">{"".join(self._texts)}</g></svg>')
         return Plot(f"data:image/svg+xml;base64,{b64encode(shown.encode()).decode()}", alt, *self._size)
 
-    def _at(self, x: float, y: float) -> list[float]:
-        return list(self._data.transform((x, y)))
+    def _at(self, x: float, y: float) -> tuple[float, float]:
+        left, bottom, width, height = self._bounds
+        return (
+            left + width * (x - self.x[0]) / (self.x[1] - self.x[0]),
+            bottom + height * (y - self.y[0]) / (self.y[1] - self.y[0]),
+        )
 
-    def _add(self, artist: Line2D | Polygon, *, clip: bool = True) -> None:
-        artist.set_transform(self._data)
-        artist.set_snap(False)
-        if clip:
-            artist.set_clip_box(self._box)
-        self._figure.add_artist(artist)
+    def _pixels(self, x: ArrayLike, y: ArrayLike) -> Floats:
+        return np.column_stack(self._at(np.asarray(x, float), np.asarray(y, float))).round(1)  # type: ignore[arg-type]
+
+    def _draw(self, renderer: RendererSVG, mark: _Mark) -> None:
+        pen, colour = renderer.new_gc(), to_rgba(mark.colour, mark.alpha)
+        pen.set_foreground(colour, isRGBA=True)
+        pen.set_linewidth(mark.width)
+        pen.set_capstyle("butt" if mark.dashes else "round")
+        pen.set_dashes(0, [length * mark.width for length in mark.dashes] or None)
+        pen.set_clip_rectangle(self._box if mark.clip else None)
+        mark.path.should_simplify = False
+        renderer.draw_path(pen, mark.path, IdentityTransform(), None if mark.width else colour)  # type: ignore[no-untyped-call]
 
     def _text(
         self, x: float, y: float, words: str, *, align: str = "middle", colour: str = MUTED, turn: int = 0
@@ -172,3 +205,17 @@ class Canvas:
             self._texts.append(
                 f'<text transform="{place}" text-anchor="{align}" fill="{colour}">{escape(words)}</text>'
             )
+
+
+def _repeated(shape: ArrayLike, centres: Floats) -> Path:
+    """One path with a copy of the shape at each centre."""
+    corners = np.asarray(shape, float)
+    codes = np.tile([Path.MOVETO, *[Path.LINETO] * (len(corners) - 1)], len(centres))
+    return Path((centres[:, None] + corners).reshape(-1, 2), codes)
+
+
+@cache
+def _outline(marker: str) -> Floats:
+    """The corners of one of Matplotlib's straight-sided markers, one unit across."""
+    style = MarkerStyle(marker)
+    return np.asarray(style.get_transform().transform(style.get_path().vertices))

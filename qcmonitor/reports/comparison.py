@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from qcmonitor.reports.canvas import DOTTED, MUTED, ORANGE, Canvas, Plot, extent
+from qcmonitor.reports.canvas import DOTTED, MUTED, ORANGE, SOLID, Canvas, Plot, extent
 from qcmonitor.reports.formats import measure
 
 MOST_CLASSES = 12
@@ -37,7 +37,7 @@ def bland_altman(
         canvas.level(bound, colour=MUTED, dashes=DOTTED)
     alt = f"Bland-Altman plot of {len(x):,} pairs."
     if bias is not None:
-        canvas.level(bias, dashes="-")
+        canvas.level(bias, dashes=SOLID)
     if lower is not None and upper is not None:
         canvas.level(lower)
         canvas.level(upper)

@@ -5,7 +5,7 @@ from contourpy import contour_generator
 
 from qcmonitor.monitor.segmentation_detail import Outlines
 from qcmonitor.reads import Bools, Floats
-from qcmonitor.reports.canvas import BLUE, DASHED, ORANGE, Canvas, Plot, ticks
+from qcmonitor.reports.canvas import BLUE, DASHED, ORANGE, SOLID, Canvas, Plot, ticks
 
 _SIDE = 230  # of the image; the panel within it is about square
 
@@ -17,7 +17,7 @@ def overlay_plot(outlines: Outlines) -> Plot:
     marks = ticks(span, most=4)
     canvas = Canvas(span, span, x_ticks=marks, y_ticks=marks, width=_SIDE, height=_SIDE - 2)
     own, reference = outlines.planes
-    for plane, colour, dashes in ((reference, BLUE, DASHED), (own, ORANGE, "-")):
+    for plane, colour, dashes in ((reference, BLUE, DASHED), (own, ORANGE, SOLID)):
         down, across = (_edges(plane) * outlines.pixel + (span[1] - extent + outlines.pixel) / 2).T
         canvas.line(across, span[1] - down, colour=colour, dashes=dashes)
     return canvas.plot(f"The rater’s outline over the reference’s. Dice is {outlines.dice:.2f}.")

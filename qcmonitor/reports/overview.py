@@ -1,7 +1,7 @@
 """What the report's first page says, arranged for the macros in `overview.html.j2`."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
 from statistics import median
@@ -19,7 +19,6 @@ from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.figures import Figures
 
 Details = Mapping[str, Mapping[str, RaterDetail]]  # by task, then by rater
-Link = Callable[[str, str | None], str]  # the address of a rater's page, at one task or at its top
 
 MOST_PICTURES = 6  # beside alerts
 _YEAR, _SHORTEST_SPAN = timedelta(days=365.25), timedelta(weeks=4)

@@ -16,6 +16,7 @@ from qcmonitor.reports.canvas import (
     MUTED,
     ORANGE,
     PALE_ORANGE,
+    SOLID,
     Canvas,
     Plot,
     Range,
@@ -92,7 +93,7 @@ def rolling_plot(
     if minimum:
         canvas.level(minimum)
     if before is not None:
-        canvas.level(before, colour=MUTED, dashes="-")
+        canvas.level(before, colour=MUTED, dashes=SOLID)
     known = estimate[np.isfinite(estimate)]
     if not len(known):
         return canvas.plot(f"Rolling {name}, which is undefined throughout.")

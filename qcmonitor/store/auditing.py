@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, RowMapping, func, select
 
 from qcmonitor.store.base import audited, text, trail
+from qcmonitor.store.bulk import Array, select_columns
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.label_tables import corrections, gold_marks, imports, labels
 from qcmonitor.store.outbox import deliveries, messages
@@ -44,10 +45,16 @@ def last_label(connection: Connection) -> int:
     return connection.scalar(select(func.max(imports.c.last_label))) or 0
 
 
-def authorship(connection: Connection) -> list[tuple[int, int, int]]:
-    """Each login, stated tier and condition that occur together in labels, in order of receipt."""
+def import_receipts(connection: Connection) -> dict[str, Array]:
+    """Each import's `id`, `entry_id` and `recorded_at`, oldest first."""
+    query = select(imports.c.id, imports.c.entry_id, trail.c.recorded_at).join(trail)
+    return select_columns(connection, query.order_by(imports.c.id))
+
+
+def authorship(connection: Connection, *, after: int = 0) -> list[tuple[int, int, int]]:
+    """Each login, stated tier and condition that occur together `after` a label, in order of receipt."""
     columns = labels.c.rater, labels.c.tier, labels.c.condition
-    query = select(*columns).group_by(*columns).order_by(func.min(labels.c.id))
+    query = select(*columns).where(labels.c.id > after).group_by(*columns).order_by(func.min(labels.c.id))
     return [(rater, tier, condition) for rater, tier, condition in connection.execute(query)]
 
 

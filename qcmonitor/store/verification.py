@@ -1,13 +1,15 @@
 """Checks every audited row against the trail, a block at a time, and trusts nothing about what it reads."""
 
 import json
+from array import array
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, Double, Table, func, inspect, select
+import numpy as np
+from sqlalchemy import ColumnElement, Connection, Double, Table, Text, func, inspect, or_, select
 
 from qcmonitor.store.base import task_changes, trail
 from qcmonitor.store.chain import BLOCK, NO_HASH, block_digest, link_hash
@@ -113,7 +115,8 @@ def _follow_chain(connection: Connection, found: Inspection, blocks: dict[str, l
 
 def _check_rows(connection: Connection, table: Table, blocks: Sequence[Block], entries: int) -> Damage | None:
     quote = connection.dialect.identifier_preparer.quote
-    names = [column.name for column in table.c]
+    unused = _unused_columns(connection, table)
+    names = [column.name for column in table.c if column.name not in unused]
     query = f"SELECT {', '.join(map(quote, names))} FROM {quote(table.name)} ORDER BY entry_id, id"
 
     def stray(owner: Any) -> Damage:
@@ -124,7 +127,7 @@ def _check_rows(connection: Connection, table: Table, blocks: Sequence[Block], e
     with _streamed(connection, query) as cursor:
         for block in blocks:
             rows = cursor.fetchmany(block.size)
-            if _digest(table, names, rows, block.columns) == block.digest:
+            if _digest(table, names, rows, unused, block.columns) == block.digest:
                 continue
             if surplus := _surplus(connection, table, blocks, block.entry_id):
                 damage = Damage(
@@ -147,17 +150,39 @@ def _surplus(connection: Connection, table: Table, blocks: Sequence[Block], entr
     return stored - sum(block.size for block in blocks if block.entry_id == entry_id)
 
 
-def _digest(table: Table, names: Sequence[str], rows: Rows, covered: Sequence[str]) -> str | None:
+def _unused_columns(connection: Connection, table: Table) -> dict[str, float]:
+    """The optional columns that no row has filled, with the value that stands for that in a digest.
+
+    The database checks this several times faster than the columns could be read.
+    """
+    filled: dict[str, ColumnElement[bool]] = {
+        c.name: c.is_not(None) for c in table.c if isinstance(c.type, Double)
+    }
+    filled |= {c.name: c.is_distinct_from(0) for c in table.c if c.server_default is not None}
+    while filled and (
+        row := connection.execute(select(*filled.values()).where(or_(*filled.values())).limit(1)).first()
+    ):
+        filled = {name: test for (name, test), found in zip(filled.items(), row, strict=True) if not found}
+    return {name: np.nan if isinstance(table.c[name].type, Double) else 0 for name in filled}
+
+
+def _digest(
+    table: Table, names: Sequence[str], rows: Rows, unused: Mapping[str, float], covered: Sequence[str]
+) -> str | None:
     """None where a value has the wrong type, which SQLite allows."""
-    columns = dict(zip(names, zip(*rows, strict=True), strict=False))
+    read = dict(zip(names, zip(*rows, strict=True), strict=False))
+    columns: dict[str, Any] = {}
     try:
         for name in covered:
-            if isinstance(table.c[name].type, Double) and not {*map(type, columns[name])} <= {
-                float,
-                type(None),
-            }:
+            column = table.c[name]
+            if name in unused:
+                columns[name] = np.full(len(rows), unused[name])
+            elif isinstance(column.type, Double) and not {*map(type, read[name])} <= {float, type(None)}:
                 return None
-        return block_digest(table, {name: columns[name] for name in covered})
+            else:
+                whole = not (isinstance(column.type, Double | Text) or column.nullable)
+                columns[name] = array("q", read[name]) if whole else read[name]
+        return block_digest(table, columns)
     except (TypeError, ValueError, KeyError):
         return None
 

@@ -15,7 +15,8 @@ from qcmonitor.study.workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-    from qcmonitor.audit.pseudonyms import Cast, Pseudonyms
+    from qcmonitor.audit.known_names import KnownNames
+    from qcmonitor.audit.pseudonyms import Pseudonyms
     from qcmonitor.audit.verifying import Verification
     from qcmonitor.config import Settings
 
@@ -47,7 +48,7 @@ class Issue:
 
 
 class Auditing(Workspace):
-    _cast: "tuple[int, Cast] | None" = None  # with the last label that it covers
+    _names_in_labels: "KnownNames | None" = None
     _blinding: "tuple[tuple[int, Settings], Pseudonyms] | None" = None
 
     def audit(
@@ -66,7 +67,7 @@ class Auditing(Workspace):
         them. A date includes its whole day. `reason` is why study.toml changed, if it has.
         """
         from qcmonitor.audit.scope import Period
-        from qcmonitor.study.auditing_issue import issue
+        from qcmonitor.study.audit_issuing import issue
 
         period = Period(start=self._moment(start, time.min), end=self._moment(end, time.max))
         if period.start and period.end and period.start > period.end:
@@ -137,30 +138,36 @@ class Auditing(Workspace):
 
     def pseudonym_key(self) -> "pd.DataFrame":
         """What each pseudonym and code stands for. It undoes the blinding, so it stays on site."""
+        import numpy as np
         import pandas as pd
 
+        from qcmonitor.audit.pseudonyms import code_texts
         from qcmonitor.store.auditing import identifiers
 
         pseudonyms = self.pseudonyms()
         with self.database.reading() as connection:
             stored = identifiers(connection)
-        coded = zip(pseudonyms.codes(stored), stored.values(), strict=True)
+        codes = code_texts(pseudonyms.code_numbers(np.fromiter(stored, np.int64)))
+        coded = zip(codes.to_pylist(), stored.values(), strict=True)
         return pd.DataFrame([*pseudonyms.key_table(), *sorted(coded)], columns=["pseudonym", "name"])
 
     def _pseudonyms(self, settings: "Settings", *, named: bool = False) -> "Pseudonyms":
-        from qcmonitor.audit.cast import cast_of_labels, stored_texts, whole_cast
-        from qcmonitor.audit.plan import load_versions
+        from qcmonitor.audit.known_names import (
+            KnownNames,
+            stored_texts,
+            with_new_labels,
+            with_people_without_labels,
+        )
         from qcmonitor.audit.pseudonyms import Pseudonyms
-        from qcmonitor.store.auditing import last_label
+        from qcmonitor.audit.settings_history import load_versions
 
         key = self._key()
         with self.database.reading() as connection:
-            if self._cast is None or self._cast[0] != last_label(connection):
-                self._cast = last_label(connection), cast_of_labels(connection)
-            cast = whole_cast(connection, self._cast[1])
+            self._names_in_labels = known = with_new_labels(connection, self._names_in_labels or KnownNames())
+            known = with_people_without_labels(connection, known)
             versions = [self.settings, *(version.settings for version in load_versions(connection))]
         return Pseudonyms(
-            key, cast, settings, versions, lambda texts: stored_texts(self.database, texts), named=named
+            key, known, settings, versions, lambda texts: stored_texts(self.database, texts), named=named
         )
 
     def _key(self) -> bytes:

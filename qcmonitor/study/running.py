@@ -142,7 +142,7 @@ class Running(Retraining, Sampling, Inbox):
         )
 
     def _write_report(self, snapshot: Snapshot) -> Path:
-        from qcmonitor.reports.site import write_report
+        from qcmonitor.reports.report_folder import write_report
 
         self.progress("Writing the report")
         with self.database.reading() as connection:

@@ -205,7 +205,7 @@ class Viewing(Auditing, Operating):
         return View(pseudonyms.apply(replace(snapshot, tasks=tasks, failures=failures)), details)
 
     def _sponsor_pseudonyms(self, snapshot: Snapshot) -> "Pseudonyms":
-        """Renewing them reads every label, so it waits until there is a new name or note to disguise."""
+        """New ones disguise every result afresh, so they wait until there is a new name or note."""
         notes = [len(alert.steps) for alert in snapshot.alerts]
         version = ({result.rater for result in snapshot.raters}, notes, snapshot.settings)
         return self._disguise.get("sponsor", version, self.pseudonyms)

@@ -13,7 +13,7 @@ from werkzeug.routing import RequestRedirect
 
 from qcmonitor.study.tokens import Scope
 from qcmonitor.study.users import Role
-from qcmonitor.web.site import is_api, site, study
+from qcmonitor.web.context import is_api, site, study
 
 Who = Role | Scope | Literal["anybody"]
 Handler = TypeVar("Handler", bound=Callable[..., Any])

@@ -9,8 +9,8 @@ from qcmonitor.errors import UserError
 from qcmonitor.study.signing_in import ThrottledError, WrongPasswordError
 from qcmonitor.study.users import SHORTEST_PASSWORD, Role
 from qcmonitor.web.access import ANYBODY, SECRET, allow
+from qcmonitor.web.context import account, study
 from qcmonitor.web.pages import bare_page, typed
-from qcmonitor.web.site import account, study
 
 routes = Blueprint("account", __name__)
 # A path of this site. Browsers take "//host" and "/\host" for other sites, and skip tabs and line breaks.

@@ -11,8 +11,8 @@ from qcmonitor.reports.wording import alert_label
 from qcmonitor.study.api import Study
 from qcmonitor.study.users import Role
 from qcmonitor.web.access import allow
+from qcmonitor.web.context import account, study, view
 from qcmonitor.web.pages import act, csv_download, page, typed
-from qcmonitor.web.site import account, study, view
 from qcmonitor.web.tables import table
 
 routes = Blueprint("alerts", __name__, url_prefix="/alerts")

@@ -15,8 +15,8 @@ from qcmonitor.study.importing import Imported
 from qcmonitor.study.receiving import Upload
 from qcmonitor.study.tokens import Scope
 from qcmonitor.web.access import ANYBODY, allow
+from qcmonitor.web.context import API, study
 from qcmonitor.web.openapi import description
-from qcmonitor.web.site import API, study
 
 routes = Blueprint("api", __name__)
 _POSTED = "labels.json"  # in the list of imports

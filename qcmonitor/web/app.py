@@ -17,13 +17,13 @@ from qcmonitor.web import (
     items,
     labels,
     monitoring,
-    own,
+    own_work,
     reports,
     samples,
     training,
 )
 from qcmonitor.web.access import guard
-from qcmonitor.web.site import Site
+from qcmonitor.web.context import Site
 
 LOOPBACK = "127.0.0.1"
 _HEADERS = {
@@ -58,7 +58,19 @@ def create_app(study: Study, *, host: str = LOOPBACK) -> Flask:
         PROVIDE_AUTOMATIC_OPTIONS=False,
     )
     CSRFProtect(app)
-    for module in (account, alerts, api, home, items, labels, monitoring, own, reports, samples, training):
+    for module in (
+        account,
+        alerts,
+        api,
+        home,
+        items,
+        labels,
+        monitoring,
+        own_work,
+        reports,
+        samples,
+        training,
+    ):
         app.register_blueprint(module.routes)
     app.before_request(guard)
     app.register_error_handler(Exception, errors.respond)

@@ -10,9 +10,9 @@ from qcmonitor.errors import UserError
 from qcmonitor.store.database import DatabaseUnavailableError
 from qcmonitor.study.users import Role
 from qcmonitor.web.api import answer
+from qcmonitor.web.command_advice import for_the_api
+from qcmonitor.web.context import is_api, site, too_large
 from qcmonitor.web.pages import bare_page
-from qcmonitor.web.rewording import for_the_api
-from qcmonitor.web.site import is_api, site, too_large
 
 _log = logging.getLogger(__name__)
 _UNAVAILABLE = "The study cannot be read just now. Try again shortly; the server’s log says why."

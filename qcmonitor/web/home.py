@@ -8,8 +8,8 @@ from flask.typing import ResponseReturnValue
 
 from qcmonitor.study.users import Role
 from qcmonitor.web.access import ANYBODY, allow
+from qcmonitor.web.context import account, site
 from qcmonitor.web.pages import after, page
-from qcmonitor.web.site import account, site
 
 routes = Blueprint("home", __name__)
 

@@ -5,8 +5,8 @@ from flask.typing import ResponseReturnValue
 
 from qcmonitor.study.users import Role
 from qcmonitor.web.access import allow
+from qcmonitor.web.context import study, view
 from qcmonitor.web.pages import page, with_query
-from qcmonitor.web.site import study, view
 from qcmonitor.web.tables import Order, Table, last_page
 
 routes = Blueprint("items", __name__)

@@ -10,8 +10,8 @@ from qcmonitor.study.api import Study
 from qcmonitor.study.receiving import Preview, Upload
 from qcmonitor.study.users import Role
 from qcmonitor.web.access import allow
+from qcmonitor.web.context import UPLOAD, account, site, study
 from qcmonitor.web.pages import act, page, typed
-from qcmonitor.web.site import UPLOAD, account, site, study
 from qcmonitor.web.tables import records, table
 
 routes = Blueprint("labels", __name__)

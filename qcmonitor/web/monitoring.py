@@ -13,8 +13,8 @@ from qcmonitor.reports.wording import STATES
 from qcmonitor.study.api import Study
 from qcmonitor.study.users import Role
 from qcmonitor.web.access import allow
+from qcmonitor.web.context import account, study, view
 from qcmonitor.web.pages import act, page, typed
-from qcmonitor.web.site import account, study, view
 from qcmonitor.web.tables import records, table
 
 routes = Blueprint("monitoring", __name__)

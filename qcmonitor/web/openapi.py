@@ -11,7 +11,7 @@ from qcmonitor.monitor.alerts import Alert
 from qcmonitor.monitor.results import RaterResult, Remark
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.study.importing import Imported
-from qcmonitor.web.site import API, API_BYTES, MEGABYTE
+from qcmonitor.web.context import API, API_BYTES, MEGABYTE
 
 Json = dict[str, Any]
 

@@ -14,13 +14,13 @@ from flask_wtf.csrf import generate_csrf
 
 from qcmonitor.reports import wording
 from qcmonitor.reports.render import render
-from qcmonitor.reports.site import slug
+from qcmonitor.reports.report_folder import slug
 from qcmonitor.sources.spreadsheet import write_csv
 from qcmonitor.study.api import Study
 from qcmonitor.study.users import Role
+from qcmonitor.web.command_advice import for_a_page
+from qcmonitor.web.context import account, site, study, view
 from qcmonitor.web.jobs import Job
-from qcmonitor.web.rewording import for_a_page
-from qcmonitor.web.site import account, site, study, view
 
 _PATIENCE_SECONDS = 1.0  # a job that takes longer gets a page that shows its progress
 

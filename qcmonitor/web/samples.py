@@ -12,8 +12,8 @@ from qcmonitor.errors import UserError
 from qcmonitor.study.api import Study
 from qcmonitor.study.users import Role
 from qcmonitor.web.access import allow
+from qcmonitor.web.context import study
 from qcmonitor.web.pages import act, csv_download, page, typed
-from qcmonitor.web.site import study
 from qcmonitor.web.tables import Table, records, table
 
 routes = Blueprint("samples", __name__, url_prefix="/samples")

@@ -15,8 +15,8 @@ from waitress.utilities import RequestEntityTooLarge
 from qcmonitor.errors import UserError
 from qcmonitor.study.api import Study
 from qcmonitor.web.app import LOOPBACK, create_app
-from qcmonitor.web.site import Site, too_large
-from qcmonitor.web.upkeep import Upkeep
+from qcmonitor.web.background import Background
+from qcmonitor.web.context import Site, too_large
 
 _THREADS = 48  # most of them wait for their turn to write, and pages must not wait behind those
 _CONNECTIONS = 400
@@ -54,12 +54,12 @@ class Server:
 
     def run(self) -> None:
         """Until `stop` or Ctrl-C. It then lets running jobs finish."""
-        upkeep = Upkeep(self._site)
-        upkeep.start()
+        background = Background(self._site)
+        background.start()
         try:
             self._waitress.run()
         finally:
-            upkeep.stop()
+            background.stop()
             self._waitress.task_dispatcher.shutdown()
             self._site.jobs.close()
 

@@ -14,8 +14,8 @@ from qcmonitor.scales.multilabel import NO_OPTION
 from qcmonitor.study.api import Study
 from qcmonitor.study.users import Role
 from qcmonitor.web.access import allow
+from qcmonitor.web.context import account, study
 from qcmonitor.web.pages import act, page, typed
-from qcmonitor.web.site import account, study
 from qcmonitor.web.tables import table
 
 routes = Blueprint("training", __name__, url_prefix="/packs")

@@ -8,7 +8,7 @@ from sqlalchemy import select
 from support.histories import edit_settings, sheet, trial
 from support.studies import SETTINGS, Clock, labels
 
-from qcmonitor.audit.pseudonyms import Cast, Pseudonyms
+from qcmonitor.audit.pseudonyms import KnownNames, Pseudonyms
 from qcmonitor.config import parse_settings
 from qcmonitor.store.base import trail
 from qcmonitor.store.terms import terms
@@ -108,7 +108,7 @@ def test_pseudonyms_outlast_new_raters_and_aliases_and_differ_between_studies(ne
 
 def blinder(logins, items=()):
     settings = parse_settings(SETTINGS)
-    return Pseudonyms(b"key", Cast(logins, [], []), settings, [], lambda some: set(some) & set(items))
+    return Pseudonyms(b"key", KnownNames(logins, [], []), settings, [], lambda some: set(some) & set(items))
 
 
 def test_thousands_of_raters_never_share_a_pseudonym():

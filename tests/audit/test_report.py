@@ -13,7 +13,7 @@ from qcmonitor import UserError
 from qcmonitor.audit import selftest
 from qcmonitor.cli import app
 from qcmonitor.store.results import computed
-from qcmonitor.study.auditing_selftest import selftest as qualify
+from qcmonitor.study.selftest import selftest as qualify
 
 pytestmark = pytest.mark.usefixtures("without_plots")
 

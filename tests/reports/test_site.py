@@ -10,7 +10,7 @@ from support.studies import SETTINGS, answers, at, labels
 
 from qcmonitor.monitor.results import State
 from qcmonitor.reports import comparison, formats, wording
-from qcmonitor.reports.site import slug
+from qcmonitor.reports.report_folder import slug
 
 FINDING = SETTINGS[: SETTINGS.index("[tasks.size]")] + SETTINGS[SETTINGS.index("[raters]") :]
 

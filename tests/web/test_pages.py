@@ -14,7 +14,7 @@ from support.web import PASSWORD, Visitor, crawl, words
 from qcmonitor.monitor import assessment
 from qcmonitor.web import jobs
 from qcmonitor.web.app import create_app
-from qcmonitor.web.upkeep import Upkeep
+from qcmonitor.web.background import Background
 
 CSV = b"item,task,rater,value,labelled_at\n007,finding,r01,pos,2026-02-10\n008,finding,r01,,2026-02-10\n"
 
@@ -136,12 +136,12 @@ def test_refusals_speak_of_the_page_and_quote_what_was_typed(study, lead):
 def test_upkeep_loads_each_cycles_items_and_deletes_a_forgotten_upload(app, study, lead, monkeypatch):
     site = app.extensions["qcmonitor"]
     upload = site.jobs.find(preview(lead)[1], "lead").outcome.upload
-    Upkeep(site).do_what_is_due()
+    Background(site).do_what_is_due()
     assert upload.path.exists()
     study.import_labels(drifting.team(40, 41))
     study.run(report=False)
     monkeypatch.setattr(jobs, "_KEPT_SECONDS", 0)
-    Upkeep(site).do_what_is_due()
+    Background(site).do_what_is_due()
     assert not upload.path.exists()
     monkeypatch.delattr(assessment, "analyse_task")  # so that the page cannot load them itself
     assert "410 rows" in lead.text("/items?rater=r01&task=finding&show=all")

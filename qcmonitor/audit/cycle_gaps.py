@@ -21,7 +21,7 @@ class LoggedCycle(Record):
     failed: list[str]  # tasks and steps
 
 
-class Lapse(Record):
+class CycleGap(Record):
     start: Moment
     end: Moment
     labels: int  # that arrived meanwhile
@@ -36,9 +36,9 @@ def load_cycles(connection: Connection, scope: Scope) -> list[LoggedCycle]:
     return [LoggedCycle.model_validate({**row, "failed": json.loads(row["failed"])}) for row in rows]
 
 
-def lapses(
+def cycle_gaps(
     cycles: Sequence[LoggedCycle], imports: Sequence[Import], scope: Scope, longest: timedelta
-) -> list[Lapse]:
+) -> list[CycleGap]:
     """The stretches since the first import that went longer than allowed without a finished cycle."""
     if not imports:
         return []
@@ -47,5 +47,5 @@ def lapses(
     for i, (start, end) in enumerate(pairwise([imports[0].at, *finished, scope.as_of])):
         if end - start > longest and scope.period.meets(start, end):
             arrived = [one.stored for one in imports if (i == 0 or one.at > start) and one.at <= end]
-            found.append(Lapse(start=start, end=end, labels=sum(arrived)))
+            found.append(CycleGap(start=start, end=end, labels=sum(arrived)))
     return found

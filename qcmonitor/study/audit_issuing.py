@@ -8,10 +8,10 @@ from uuid import uuid4
 
 from qcmonitor.audit import bundle
 from qcmonitor.audit.gathering import Gathering
-from qcmonitor.audit.plan import known_by, load_versions
 from qcmonitor.audit.pseudonyms import Pseudonyms
+from qcmonitor.audit.record_sheets import record_sheets, trail_sheet
 from qcmonitor.audit.scope import Period, Scope
-from qcmonitor.audit.sheets import record_sheets, trail_sheet
+from qcmonitor.audit.settings_history import known_by, load_versions
 from qcmonitor.audit.software import software
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.cycle import record_settings

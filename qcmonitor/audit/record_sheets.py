@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from qcmonitor.audit import actions
+from qcmonitor.audit.cycle_gaps import LoggedCycle
 from qcmonitor.audit.dossier import Dossier
-from qcmonitor.audit.lapses import LoggedCycle
-from qcmonitor.audit.plan import Change
 from qcmonitor.audit.pseudonyms import Pseudonyms
 from qcmonitor.audit.restatement import Restated
+from qcmonitor.audit.settings_history import Change
 from qcmonitor.scales.figures import Record, moment
 
 CONTENTS = {

@@ -1,4 +1,8 @@
-"""The monitoring report: `index.html` and a page per rater."""
+"""Keeps the monitoring report on disk: `index.html` and a page per rater.
+
+A page's first line holds a digest of all that it was made from, and it is drawn again only when that changes.
+What draws is imported only then, since importing it takes longer than a cycle with nothing to do.
+"""
 
 import re
 import unicodedata
@@ -8,48 +12,61 @@ from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
+from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from pydantic_core import to_json
+
 from qcmonitor.monitor.alerts import Alert
-from qcmonitor.monitor.detail import RaterDetail
 from qcmonitor.monitor.results import RaterResult, TaskResult
 from qcmonitor.monitor.snapshot import Snapshot
-from qcmonitor.reports import wording
-from qcmonitor.reports.overview import Details, Link, overview
-from qcmonitor.reports.rater import section
-from qcmonitor.reports.render import render
+from qcmonitor.reports import formats, wording
 from qcmonitor.retraining.packs import Pack
 from qcmonitor.retraining.roster import Standing
 
+if TYPE_CHECKING:
+    from qcmonitor.monitor.detail import RaterDetail
+    from qcmonitor.reports.overview import Details
+
 RATERS = "raters"
-_STAMP = "<!-- qcmonitor rater page "  # and the digest of all that the page was made from
+_STAMP = "<!-- qcmonitor page "
+_CHECKED_AT = re.compile('(?<=<span id="checked-at">)[^<]*')
 
 
 def write_report(
     folder: Path,
     snapshot: Snapshot,
-    details: Callable[[str], dict[str, RaterDetail]],
-    packs: Sequence[Pack] = (),
-    roster: Sequence[Standing] = (),
+    details: Callable[[str], dict[str, "RaterDetail"]],
+    packs: Sequence[Pack],
+    roster: Sequence[Standing],
+    *,
+    details_version: object,
 ) -> Path:
-    """`details` gives each rater's plots for a `TaskResult.name`. Returns the path of `index.html`."""
+    """Returns the path of `index.html`.
+
+    `details` gives each rater's plots for a `TaskResult.name`, and `details_version` changes when they do.
+    """
+    index, settings = folder / "index.html", snapshot.settings
+    pages = {result.rater: folder / RATERS / f"{slug(result.rater)}.html" for result in snapshot.raters}
+    findings = vars(snapshot) | {"last_cycle_at": None, "settings": settings.without_secrets()}
+    stamp = _stamp(findings, details_version, packs, roster)
+    if _first_line(index) == stamp and all(path.is_file() for path in pages.values()):
+        if snapshot.last_cycle_at:
+            checked_at = formats.date_and_time(snapshot.last_cycle_at, settings.zone)
+            _replace(index, _CHECKED_AT.sub(checked_at, index.read_text(encoding="utf-8"), count=1))
+        return index
+
+    from qcmonitor.reports.overview import overview
+
     (folder / RATERS).mkdir(parents=True, exist_ok=True)
     loaded = {task.name: details(task.name) for task in snapshot.tasks}
-    current = _write_raters(folder / RATERS, snapshot, loaded)
-    index = folder / "index.html"
+    _write_raters(pages, snapshot, loaded)
+    view = overview(snapshot, loaded)
     _replace(
-        index,
-        _page(
-            "index.html.j2",
-            snapshot,
-            _links(f"{RATERS}/"),
-            view=overview(snapshot, loaded),
-            packs=packs,
-            roster=roster,
-        ),
+        index, stamp + _page("index.html.j2", snapshot, f"{RATERS}/", view=view, packs=packs, roster=roster)
     )
-    for path in (folder / RATERS).glob("*.html"):
-        if path not in current and _first_line(path).startswith(_STAMP):
+    for path in set((folder / RATERS).glob("*.html")) - set(pages.values()):
+        if _first_line(path).startswith(_STAMP):
             path.unlink(missing_ok=True)
     return index
 
@@ -62,7 +79,9 @@ def slug(name: str) -> str:
     return f"{readable}-{sha256(name.encode()).hexdigest()[:12]}".lstrip("-")
 
 
-def _write_raters(folder: Path, snapshot: Snapshot, details: Details) -> set[Path]:
+def _write_raters(pages: dict[str, Path], snapshot: Snapshot, details: "Details") -> None:
+    from qcmonitor.reports.rater import section
+
     work: dict[str, list[tuple[TaskResult, RaterResult]]] = defaultdict(list)
     for task in snapshot.tasks:
         for result in task.raters:
@@ -72,38 +91,35 @@ def _write_raters(folder: Path, snapshot: Snapshot, details: Details) -> set[Pat
         for rater in alert.concerns:
             alerts[alert.task, rater].append(alert)
     settings = snapshot.settings
-    shared = _program_digest() + settings.without_secrets()
-
-    paths = {rater: folder / f"{slug(rater)}.html" for rater in work}
-    for rater, path in paths.items():
+    shared = settings.without_secrets()
+    for rater, path in pages.items():
         parts = [(t, r, details[t.name].get(rater), alerts[t.name, rater]) for t, r in work[rater]]
         behind = [
             t.name for t, _ in work[rater] if {t.name, t.task} & {*snapshot.out_of_date, *snapshot.failures}
         ]
-        digest = sha256(f"{shared}{behind}".encode())
-        for _, result, detail, own in parts:
-            for record in filter(None, [result, detail, *own]):
-                digest.update(record.model_dump_json().encode())
-        stamp = f"{_STAMP}{digest.hexdigest()} -->\n"
+        stamp = _stamp(shared, behind, [own for _, *own in parts])
         if _first_line(path) != stamp:
             sections = [section(*part, settings) for part in parts]
             sections.sort(key=lambda shown: wording.STATES[shown.result.state].tone != "alert")
-            page = _page(
-                "rater_page.html.j2", snapshot, _links(""), rater=rater, sections=sections, behind=behind
-            )
+            page = _page("rater_page.html.j2", snapshot, "", rater=rater, sections=sections, behind=behind)
             _replace(path, stamp + page)
-    return set(paths.values())
 
 
-def _links(prefix: str) -> Link:
-    return lambda rater, task: f"{prefix}{slug(rater)}.html" + (f"#{slug(task)}" if task else "")
+def _page(template: str, snapshot: Snapshot, to_raters: str, **values: object) -> str:
+    """`to_raters` leads from the page to the raters' folder."""
+    from qcmonitor.reports.render import render
 
+    def link(rater: str, task: str | None) -> str:
+        return f"{to_raters}{slug(rater)}.html" + (f"#{slug(task)}" if task else "")
 
-def _page(template: str, snapshot: Snapshot, link: Link, **values: object) -> str:
     settings = snapshot.settings
     return render(
         template, zone=settings.zone, settings=settings, link=link, anchor=slug, words=wording, **values
     )
+
+
+def _stamp(*sources: object) -> str:
+    return f"{_STAMP}{sha256(to_json([_program_digest(), sources])).hexdigest()} -->\n"
 
 
 @cache

@@ -5,17 +5,17 @@ import threading
 
 from qcmonitor.errors import UserError
 from qcmonitor.study.users import Role
-from qcmonitor.web.site import Site
+from qcmonitor.web.context import Site
 
 _log = logging.getLogger(__name__)
 _EVERY_SECONDS = 2.0
 
 
-class Upkeep(threading.Thread):
+class Background(threading.Thread):
     """Loads each cycle's results before anybody asks for them, and clears away old jobs."""
 
     def __init__(self, site: Site) -> None:
-        super().__init__(name="upkeep")
+        super().__init__(name="background")
         self._site, self._stopping = site, threading.Event()
 
     def run(self) -> None:

@@ -12,6 +12,7 @@ SOMEONE = "[a rater]"  # for a name that several raters share
 _UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # scripts whose words run together
 _PIECE = re.compile(rf"[{_UNSPACED}]|\d+|(?:[^\W\d_{_UNSPACED}]|[\u0300-\u036f])+")
 _WORD = re.compile(r"[^\s,;:()\[\]{}<>\"'\u2018-\u201d!?=]+")
+_LETTERS_AND_DIGITS = re.compile(r"[^\W_]+")
 _LONGEST_GAP = 3  # characters between two pieces of one name
 LONG_NUMBER = 5  # digits; a shorter one may be a count, a day or a year
 _MOST_PIECES = 24  # of an identifier
@@ -53,7 +54,7 @@ _NAMES_AN_ITEM = re.compile(
 Span = tuple[int, int]
 
 
-class Mentions:
+class NameFinder:
     def __init__(
         self, names: Mapping[str, str], people: Collection[str], vocabulary: Collection[str]
     ) -> None:
@@ -123,7 +124,7 @@ def identifiers(
     spans: list[Span] = []
     words = [word.span() for word in _WORD.finditer(text)]
     for number, (start, end) in enumerate(words):
-        pieces = [found.span() for found in re.compile(r"[^\W_]+").finditer(text, start, end)]
+        pieces = [found.span() for found in _LETTERS_AND_DIGITS.finditer(text, start, end)]
         spans += [
             (left, right) for i, (left, _) in enumerate(pieces) for _, right in pieces[i : i + _MOST_PIECES]
         ]

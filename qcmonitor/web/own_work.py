@@ -5,9 +5,9 @@ from flask.typing import ResponseReturnValue
 
 from qcmonitor.study.users import Role
 from qcmonitor.web.access import allow
+from qcmonitor.web.context import account, study
 from qcmonitor.web.pages import csv_download, page
 from qcmonitor.web.samples import worklist_table
-from qcmonitor.web.site import account, study
 
 routes = Blueprint("own", __name__, url_prefix="/my")
 
