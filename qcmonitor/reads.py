@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]
+Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
 
 DAY = 86_400_000_000
@@ -35,7 +35,7 @@ def shared(values: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
 def rows_by(key: Ints) -> dict[int, Ints]:
     """The rows that have each key, in order. Keys are small whole numbers, from -1."""
     shifted = (key + 1).astype(np.min_scalar_type(int(key.max(initial=0)) + 1))  # short keys sort fastest
-    order: NDArray[Any] = shifted.argsort(kind="stable").astype(np.int32)
+    order = shifted.argsort(kind="stable").astype(np.int32)
     counts = np.bincount(shifted)
     keys = np.flatnonzero(counts)
     return dict(zip((keys - 1).tolist(), np.split(order, counts[keys].cumsum()), strict=False))
@@ -50,6 +50,10 @@ class Columns:
 
     def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
+
+    def where(self, kept: Bools) -> Self:
+        """The rows that are kept, with no copy made where that is all of them."""
+        return self if kept.all() else self[np.flatnonzero(kept)]
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,12 @@ class Reads(Columns):
     blind: Bools  # made without sight of the algorithm's answer
     gold: Bools  # counts among the experts' answers, by its tier or because it was marked
 
+    def on_items_of(self, some: Bools) -> Bools:
+        """The reads on any item that one of these reads is on."""
+        import pandas as pd  # its hash table is many times as fast as `np.isin`
+
+        return np.asarray(pd.Index(self.item, copy=False).isin(self.item[some]))
+
 
 @dataclass(frozen=True)
 class Pairs(Columns):
@@ -85,9 +95,13 @@ class Pairs(Columns):
     first_count: Ints  # how many answers stood behind it
     blind: Bools  # neither side saw the other's answer
 
+    def of_rater(self, rater: int) -> Self:
+        ends = np.array([rater, rater + 1], self.rater.dtype)  # or all of `rater` would be converted
+        return self[slice(*np.searchsorted(self.rater, ends))]
+
     def by_rater(self) -> Iterator[tuple[int, Self]]:
         start = 0
         while start < len(self):
-            stop = int(np.searchsorted(self.rater, self.rater[start], side="right"))
-            yield int(self.rater[start]), self[start:stop]
-            start = stop
+            own = self.of_rater(rater := int(self.rater[start]))
+            yield rater, own
+            start += len(own)

@@ -74,10 +74,10 @@ def judge(ledger: Ledger, case: Case, heights: Floats) -> tuple[Verdict, list[in
     return Verdict.UNWITNESSED, team.tolist()
 
 
-def misled(ledger: Ledger, case: Case, involved: Bools, parties: int) -> Floats:
-    """How far the comparisons that `involved` marks pushed up each alternative of each party's chart."""
+def misled(ledger: Ledger, case: Case, culprits: Ints, parties: int) -> Floats:
+    """How far the comparisons that involve the culprits pushed up each alternative of each party's chart."""
     start = int(np.searchsorted(ledger.rows.at, ledger.rows.at[case.rows[0]]))
-    shared = start + np.flatnonzero(involved[start : case.stop])
+    shared = start + np.flatnonzero(ledger.rows[start : case.stop].involve(culprits))
     return np.maximum(
         [np.bincount(ledger.rows.party[shared], logs, parties) for logs in ledger.logs(shared)], 0
     )

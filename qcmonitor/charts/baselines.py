@@ -11,9 +11,9 @@ import numpy as np
 
 from qcmonitor.charts.comparisons import NOBODY, Comparisons, Step
 from qcmonitor.charts.faults import Evidence
-from qcmonitor.charts.running import Groups, narrow, numbered
+from qcmonitor.charts.running import narrow, numbered, ranks
 from qcmonitor.charts.tallies import PassingTally, Sums, Tally
-from qcmonitor.reads import Bools, Floats, Ints
+from qcmonitor.reads import Bools, Floats, Ints, compact, rows_by
 
 WARM_UP = 10  # comparisons that only teach the baseline
 STRATUM_PRIOR = 20  # what a stage is worth to the next, in comparisons
@@ -45,7 +45,7 @@ class Expectation:
 class Baselines:
     def __init__(self, rows: Comparisons, evidence: Evidence, who: Identities) -> None:
         self.evidence, self.later = evidence, rows.later
-        width = len(evidence.features)
+        width = len(evidence.usual)
         source = numbered(who.source, evidence.outcome)
         stratum = numbered(source, evidence.given, evidence.focus, rows.drawn)
         self.source = Tally(source, width)
@@ -53,6 +53,11 @@ class Baselines:
         self.counterpart = Tally(numbered(source, rows.other, rows.third), width)
         self.party = Tally(numbered(who.era, rows.step, self.later, evidence.agreed, who.party), 2 * width)
         self.record = Tally(numbered(stratum, who.party), 2 * width)
+        # One comparison of each kind, since finding a party's entries among all of them would take too long.
+        kind = numbered(self.record.key, self.counterpart.key, self.party.key, rows.party)
+        self._examples = np.empty(int(kind.max()) + 1, np.int64)
+        self._examples[kind] = np.arange(len(rows))
+        self.examples = rows[self._examples]
         self.clusters = []
         if who.subject is not None:  # one slide's regions of one class are more alike than its others
             alike = numbered(who.subject, evidence.given, evidence.focus)
@@ -66,7 +71,7 @@ class Baselines:
     def expect(self, rows: slice, aside: Bools, live: Bools) -> Expectation:
         """`aside` marks the rows in which a party is under an alert."""
         evidence = self.evidence
-        seen, counted = evidence.features[:, rows], (live & evidence.usable[rows]).astype(float)
+        seen, counted = evidence.features(rows), (live & evidence.usable[rows]).astype(float)
         team, total = self.source.before(rows, aside, counted, seen)
         overall = (total + 2 * evidence.usual) / (team + 2)
         alike, total = self.stratum.before(rows, aside, counted, seen)
@@ -88,7 +93,7 @@ class Baselines:
         ready = counted * (team >= WARM_UP) * ((own >= WARM_UP) | self.later[rows])
         news = np.broadcast_to(ready, mean.shape)
         for clusters in self.clusters:
-            mean, share = clusters.update(rows, counted, mean)
+            mean, share = clusters.update(rows, counted, seen, mean)
             news = news * share
         return Expectation(for_team, mean, news)
 
@@ -96,11 +101,11 @@ class Baselines:
         for tally in self.tallies:
             tally.keep(part)
 
-    def forget(self, rows: Ints, *, aside: bool, team: bool) -> None:
-        """Learn these rows' baselines again; with `team`, also what they share with other people's."""
+    def forget(self, examples: Bools, *, aside: bool, team: bool) -> None:
+        """Learn some `examples`' baselines again; with `team`, also what they share with other people's."""
         shared = [self.source, self.stratum, self.counterpart] if team else []
         for tally in [*shared, self.party, self.record]:
-            tally.forget(rows, aside)
+            tally.forget(self._examples[examples], aside)
 
     def _shrunk(self, total: Floats, count: Floats, prior: Floats, worth: Floats | float) -> Floats:
         """A mean drawn toward a prior, which gives way where the data plainly contradicts it."""
@@ -116,14 +121,13 @@ class Clusters:
 
     def __init__(self, cluster: Ints, rows: Comparisons, evidence: Evidence, assumed: float) -> None:
         self.evidence, self.assumed = evidence, assumed
-        width = 2 * len(evidence.features)
+        width = 2 * len(evidence.usual)
         self.clusters = PassingTally(cluster, width)
         self.team, self.party = Tally(rows.step, width), Tally(numbered(rows.step, rows.party), width)
         self.tallies = [self.clusters, self.team, self.party]
 
-    def update(self, rows: slice, counted: Floats, mean: Floats) -> tuple[Floats, Floats]:
+    def update(self, rows: slice, counted: Floats, seen: Floats, mean: Floats) -> tuple[Floats, Floats]:
         """The new mean, and the share of each comparison that is still news."""
-        seen = self.evidence.features[:, rows]
         together = np.zeros(len(counted), bool)
         count, total, due = self.clusters.before(rows, counted, seen, mean)
         surprise, earlier = seen - mean, (total - due) / np.maximum(count, 1)
@@ -141,14 +145,15 @@ class Clusters:
 
 def identities(rows: Comparisons, rebaselines: list[tuple[int, int | None]], subject: Ints) -> Identities:
     """A new algorithm version takes over the last one's baseline, so that a bad update shows as drift."""
-    era = np.zeros(len(rows), np.int64)
+    era = np.zeros(len(rows), np.int32)
     for number, (at, rater) in enumerate(rebaselines, 1):
         era[(rows.time > at) & (rater is None or rows.involve(rater))] = number
 
     charted = rows.at_steps(Step.ALGORITHM_RESEARCHERS, Step.ALGORITHM_GOLD)
     versions = np.flatnonzero(charted)
-    groups = Groups.of(rows.party[versions])
-    born = groups.order[groups.first]
+    born = np.empty(len(versions), np.int32)
+    for own in rows_by(rows.party[versions]).values():
+        born[own] = own[0]
     party = rows.party.copy()
     party[versions[born == np.maximum.accumulate(born)]] = NOBODY
 
@@ -156,16 +161,15 @@ def identities(rows: Comparisons, rebaselines: list[tuple[int, int | None]], sub
     is_version[rows.other[rows.at_steps(Step.RESEARCHER_ALGORITHM, Step.EXPERT_ALGORITHM)]] = True
     counterpart = np.where(rows.later, rows.third, rows.other)
     version = np.where(charted, party, np.where(is_version[counterpart], counterpart, NOBODY))
-    return Identities(narrow(numbered(era, rows.step, version)), narrow(era), party, _meetings(rows, subject))
+    return Identities(
+        numbered(era, rows.step, version), compact(narrow(era)), narrow(party), _meetings(rows, subject)
+    )
 
 
 def _meetings(rows: Comparisons, subject: Ints) -> Ints | None:
     """Numbers each party's comparisons on one subject at one step."""
-    with np.errstate(over="ignore"):
-        key = (
-            subject[rows.read] * (len(Step) * (int(rows.party.max()) + 1) | 1)
-            + rows.party.astype(np.int64) * len(Step)
-            + rows.step
-        )
-    ordered = np.sort(key)
-    return narrow(np.unique(key, return_inverse=True)[1]) if (ordered[1:] == ordered[:-1]).any() else None
+    key = subject[rows.read]  # a hash, so it may wrap around
+    key *= len(Step) * (int(rows.party.max()) + 1) | 1
+    key += rows.party * len(Step) + rows.step
+    meeting = ranks(key)
+    return meeting if meeting.max() + 1 < len(rows) else None

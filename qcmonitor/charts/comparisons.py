@@ -8,15 +8,16 @@ and it does not matter that a draw favoured disagreements.
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from enum import IntEnum
+from typing import Any
 
 import numpy as np
 
 from qcmonitor.charts.signals import Design
-from qcmonitor.reads import Bools, Columns, Floats, Ints, Pairs, Reads
+from qcmonitor.reads import Bools, Columns, Floats, Ints, Pairs, Reads, compact
 from qcmonitor.roles import Reference, Tier
 
 NOBODY = -1
-_NARROW = {"step": np.int8} | dict.fromkeys(("read", "party", "other", "third"), np.int32)  # to save memory
+KEPT: Any = np.float32  # what is kept for every comparison is in single precision; sums are taken in double
 
 
 class Step(IntEnum):
@@ -46,6 +47,9 @@ class Step(IntEnum):
         }[self.name.partition("_")[2]]
 
 
+TIERS = np.array([step.tier for step in Step], np.int8)  # of the party, by step
+
+
 @dataclass(frozen=True)
 class Comparisons(Columns):
     """In order of arrival."""
@@ -57,9 +61,9 @@ class Comparisons(Columns):
     party: Ints
     other: Ints  # the reference's author; NOBODY for a consensus
     third: Ints  # the author of the first step's reference, at a later step
-    value: Floats
-    reference: Floats
-    selected_on: Floats  # the researcher's answer, which a draw may have used
+    gap: Floats  # the party's answer less the reference
+    reference: Ints  # its class; 0 for a measurement
+    selected_on: Ints  # the class of the researcher's answer, which a draw may have used
     first_gap: Floats  # how far apart the first step's two answers were; NaN at the first step
     second_gap: Floats  # likewise for a second step, where this is the third
     weight: Floats
@@ -69,15 +73,8 @@ class Comparisons(Columns):
     def later(self) -> Bools:
         return ~np.isnan(self.first_gap)
 
-    @property
-    def tier(self) -> Ints:
-        return np.array([int(step.tier) for step in Step])[self.step]
-
     def involve(self, raters: Ints | int) -> Bools:
-        marked = np.zeros(max(self.party.max(), self.other.max(), self.third.max(), np.max(raters)) + 2, bool)
-        marked[raters] = True  # NOBODY indexes the spare last entry
-        found: Bools = marked[self.party] | marked[self.other] | marked[self.third]
-        return found
+        return np.isin(self.party, raters) | np.isin(self.other, raters) | np.isin(self.third, raters)
 
     def at_steps(self, *steps: Step) -> Bools:
         return np.array([step in steps for step in Step])[self.step]
@@ -85,34 +82,33 @@ class Comparisons(Columns):
 
 def compare(reads: Reads, pairs: Mapping[Reference, Pairs], design: Design) -> Comparisons | None:
     """None where no pair is recent enough to be evidence of drift."""
-    drawn = ~np.isnan(reads.probability)
-    drawn_items = reads.item[drawn & reads.gold]
+    drawn = reads.on_items_of(reads.gold & ~np.isnan(reads.probability))
 
     def rows(step: Step) -> list[Comparisons]:
         if (found := pairs.get(step.reference)) is None:
             return []
         timely = found.first_at - found.time <= design.late_after
-        if not (wanted := timely & (reads.tier[found.read] == step.tier)).all():
-            found = found[np.flatnonzero(wanted)]
-        nothing = np.full(len(found), np.nan)
-        by_draw = np.zeros(len(found), bool)
-        if step.reference is Reference.EXPERT:
-            by_draw = np.isin(reads.item[found.read], drawn_items)
+        found = found.where(timely & (reads.tier[found.read] == step.tier))
+        nothing = np.broadcast_to(KEPT(np.nan), len(found))
+        own, reference = (
+            side.astype(np.int16) if design.categories else np.broadcast_to(np.int16(0), len(found))
+            for side in (found.value, found.first_reference)
+        )
         made = Comparisons(
             at=found.first_at,
             time=found.time,
             read=found.read,
-            step=np.full(len(found), int(step)),
+            step=np.broadcast_to(np.int8(step), len(found)),
             party=found.rater,
             other=found.first_author,
-            third=np.full(len(found), NOBODY),
-            value=found.value,
-            reference=found.first_reference,
-            selected_on=found.first_reference if step is Step.ALGORITHM_RESEARCHERS else found.value,
+            third=np.broadcast_to(np.int32(NOBODY), len(found)),
+            gap=(found.value - found.first_reference).astype(KEPT),
+            reference=reference,
+            selected_on=reference if step is Step.ALGORITHM_RESEARCHERS else own,
             first_gap=nothing,
             second_gap=nothing,
             weight=found.weight,
-            drawn=by_draw,
+            drawn=drawn[found.read] & (step.reference is Reference.EXPERT),
         )
         return [made] if len(made) else []
 
@@ -120,26 +116,25 @@ def compare(reads: Reads, pairs: Mapping[Reference, Pairs], design: Design) -> C
     by_algorithms = (Step.ALGORITHM_RESEARCHERS, Step.ALGORITHM_GOLD)
     parts = _chained([part for step in by_researchers for part in rows(step)], len(reads))
     parts += _chained([part for step in by_algorithms for part in rows(step)], len(reads))
-    parts += _chained(_from_experts(reads, parts) + rows(Step.EXPERT_PEERS), len(reads))
+    parts += _chained(_from_experts(reads, parts, design) + rows(Step.EXPERT_PEERS), len(reads))
     if not parts:
         return None
-    read, at = (np.concatenate([getattr(part, name) for part in parts]) for name in ("read", "at"))
     # Reads are in a fixed order, so this one does not depend on how the labels were filed.
-    order = np.argsort(read, kind="stable")
-    joined = _joined(parts, order[np.argsort(at[order], kind="stable")])
-    return replace(joined, **{name: getattr(joined, name).astype(kind) for name, kind in _NARROW.items()})
+    order = np.concatenate([part.read for part in parts]).argsort(kind="stable")
+    order = order[np.concatenate([part.at for part in parts])[order].argsort(kind="stable")]
+    return _joined(parts, order)
 
 
 def _joined(parts: list[Comparisons], order: Ints | slice = slice(None)) -> Comparisons:
     columns = (np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Comparisons))
-    return Comparisons(*(column[order] for column in columns))
+    return Comparisons(*(compact(column[order]) for column in columns))
 
 
 def _chained(steps: list[Comparisons], reads: int) -> list[Comparisons]:
     """Tell each step how the earlier ones turned out. One that arrives after a later step adds nothing."""
 
     def find(rows: Comparisons, among: Comparisons) -> Ints:
-        where = np.full(reads, -1)
+        where = np.full(reads, -1, np.int32)
         where[among.read] = np.arange(len(among))
         return where[rows.read]
 
@@ -147,11 +142,10 @@ def _chained(steps: list[Comparisons], reads: int) -> list[Comparisons]:
     for number, rows in enumerate(steps):
         for higher in steps[number + 1 :]:
             match = find(rows, higher)
-            if (overtaken := (match >= 0) & (higher.at[match] < rows.at)).any():
-                rows = rows[~overtaken]
+            rows = rows.where((match < 0) | (higher.at[match] >= rows.at))
         for lower in done:
             match = find(rows, lower)
-            gap = lower.value[match] - lower.reference[match]
+            gap = lower.gap[match]
             first = (match >= 0) & ~rows.later
             rows = replace(
                 rows,
@@ -165,7 +159,7 @@ def _chained(steps: list[Comparisons], reads: int) -> list[Comparisons]:
     return done
 
 
-def _from_experts(reads: Reads, parts: list[Comparisons]) -> list[Comparisons]:
+def _from_experts(reads: Reads, parts: list[Comparisons], design: Design) -> list[Comparisons]:
     """Gold pairs seen from the expert's side: one for each of their labels that came second."""
     gold = [part for part in parts if Step(part.step[0]).reference is Reference.EXPERT]
     theirs = np.flatnonzero(reads.tier == Tier.EXPERT)
@@ -182,5 +176,6 @@ def _from_experts(reads: Reads, parts: list[Comparisons]) -> list[Comparisons]:
     usable = usable[np.unique(match[usable], return_index=True)[1]]  # a researcher's pair comes first
     rows, read = rows[usable], theirs[match[usable]]
     step = np.where(rows.step == Step.RESEARCHER_GOLD, Step.EXPERT_RESEARCHER, Step.EXPERT_ALGORITHM)
-    rows = replace(rows, party=rows.other, other=rows.party, value=rows.reference, reference=rows.value)
-    return [replace(rows, time=rows.at, read=read, step=step)] if len(rows) else []
+    answer = (rows.reference + rows.gap * bool(design.categories)).astype(np.int16)
+    rows = replace(rows, party=rows.other, other=rows.party, gap=-rows.gap, reference=answer, time=rows.at)
+    return [replace(rows, read=read.astype(np.int32), step=step.astype(np.int8))] if len(rows) else []

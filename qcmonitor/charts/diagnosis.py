@@ -32,8 +32,8 @@ def describe(ledger: Ledger, case: Case, at: int) -> Signal:
     category = None
     if alternative.fault == "missed_class":
         about = case.rows[(ledger.evidence.focus[case.rows] == alternative.group) & ledger.checks[case.rows]]
-        surprise = (ledger.evidence.features[:, about] - ledger.mean[:, about]).sum(0)
-        category = int(np.bincount(rows.reference[about].astype(np.int64), surprise, 1).argmax())
+        surprise = (ledger.evidence.features(about) - ledger.mean[:, about]).sum(0)
+        category = int(np.bincount(rows.reference[about], surprise, 1).argmax())
     return Signal(
         kind="drift" if alternative.fault else "independence",
         rater=case.party,
@@ -68,7 +68,7 @@ def _gaps(ledger: Ledger, case: Case, step: int) -> tuple[Floats, Floats]:
     """The party's differences at one step, before the stretch and in it."""
     rows = ledger.rows
     before, after = (part[rows.step[part] == step] for part in (case.before, case.rows))
-    return rows.value[before] - rows.reference[before], rows.value[after] - rows.reference[after]
+    return rows.gap[before].astype(float), rows.gap[after].astype(float)
 
 
 def shows_plainly(ledger: Ledger, case: Case) -> bool:
@@ -102,10 +102,10 @@ def with_gold_verdict(ledger: Ledger, signal: Signal, until: int) -> Signal:
     at matching answers also makes it harmless that a draw favours disagreements.
     """
     rows, evidence = ledger.rows, ledger.evidence
-    matched = rows.at_steps(Step.RESEARCHER_GOLD) & evidence.agreed & evidence.usable & (rows.at <= until)
-    theirs = np.isin(rows.party, signal.parties)
-    since = rows.time >= (signal.onset_at or 0)
-    before, after = (np.flatnonzero(matched & part) for part in (~since, since & theirs))
+    matched = np.flatnonzero((rows.step == Step.RESEARCHER_GOLD) & evidence.agreed & evidence.usable)
+    matched = matched[rows.at[matched] <= until]
+    since = rows.time[matched] >= (signal.onset_at or 0)
+    before, after = matched[~since], matched[since & np.isin(rows.party[matched], signal.parties)]
     if not len(after):
         return signal
     wrong, count = np.cumsum(evidence.far[after]), np.arange(1, len(after) + 1)

@@ -9,14 +9,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from qcmonitor.charts.attribution import (
-    Case,
-    Verdict,
-    build_case,
-    judge,
-    misled,
-)
+from qcmonitor.charts.attribution import Case, Verdict, build_case, judge, misled
 from qcmonitor.charts.baselines import Baselines
+from qcmonitor.charts.comparisons import KEPT, TIERS
 from qcmonitor.charts.diagnosis import describe, is_improvement, shows_plainly, with_gold_verdict
 from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.objections import owed_to_one, strength_against_own_past, strength_in_new_mix
@@ -41,7 +36,7 @@ class Charts:
         self.ledger, self.rows, self.baselines, self.limit = ledger, ledger.rows, baselines, limit
         self.signals: list[Signal] = []
         self.withheld: list[tuple[Case, list[int]]] = []  # crossings under an alert, and their rivals
-        self.height = np.zeros(len(self.rows))  # R over the limit; infinite under an alert
+        self.height = np.zeros(len(self.rows), KEPT)  # R over the limit, capped; infinite under an alert
         # Each array by party has a spare last entry, which NOBODY indexes.
         self.state = np.zeros((len(ledger.rising), raters + 1))
         self.bar = np.ones(raters + 1)  # the height at which each chart is next examined
@@ -52,7 +47,7 @@ class Charts:
         self.named = np.zeros(raters + 1, bool)
         self.suspected = np.zeros(raters + 1, bool)  # in a signal that names nobody
         self.tier = np.zeros(raters + 1, np.int64)
-        self.tier[self.rows.party] = self.rows.tier
+        self.tier[self.rows.party] = TIERS[self.rows.step]
         self.last_of_instant = np.ones(len(self.rows), bool)
         for own in ledger.of_party.values():
             self.last_of_instant[own[:-1]] = np.diff(self.rows.at[own]) != 0
@@ -86,7 +81,7 @@ class Charts:
         path = recur(ratios * ~groups.starts, ratios * term)
         height = path.sum(0)[groups.place] / self.limit
 
-        self.height[block] = np.where(self.named[party], np.inf, height)
+        self.height[block] = np.where(self.named[party], np.inf, np.minimum(height, PATIENCE))
 
         done, examinable = 0, height * self.last_of_instant[block]
         while done < len(party):
@@ -167,19 +162,17 @@ class Charts:
         self.signals.append(signal)
         (self.suspected if others else self.named)[parties] = True
         self.height[told.past[-1]] = np.inf
-        involved = self.rows.involve(parties)
-        self.baselines.forget(np.flatnonzero(involved), aside=True, team=True)
-        self.state *= np.exp(-misled(self.ledger, case, involved, len(self.bar)))
+        self.baselines.forget(self.baselines.examples.involve(parties), aside=True, team=True)
+        self.state *= np.exp(-misled(self.ledger, case, parties, len(self.bar)))
         self._start_again([case.party, *others], case.stop)
 
     def _relearn(self, parties: list[int], stop: int) -> None:
         whole_tier = len(parties) > 1 or (self.tier == self.tier[parties[0]]).sum() == 1
         shared = whole_tier or self.tier[parties[0]] == Tier.ALGORITHM
-        own = np.concatenate([self.ledger.of_party.get(party, np.zeros(0, np.int64)) for party in parties])
+        party = self.baselines.examples.party
+        own = np.isin(party, parties)
         self.baselines.forget(own, aside=True, team=shared)
-        self.baselines.forget(
-            own[~(self.named | self.suspected)[self.rows.party[own]]], aside=False, team=shared
-        )
+        self.baselines.forget(own & ~(self.named | self.suspected)[party], aside=False, team=shared)
         self.learnt_from[parties] = stop
         self._start_again(parties, stop)
 

@@ -4,23 +4,18 @@ A comparison has a few features, such as "is a mismatch". A fault makes some of 
 factor `1 + stake * feature`. Dividing that factor by its expected value gives a likelihood ratio.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from qcmonitor.charts.comparisons import Comparisons, Step
-from qcmonitor.charts.running import Groups, narrow, numbered
+from qcmonitor.charts.comparisons import KEPT, Comparisons, Step
+from qcmonitor.charts.running import narrow, numbered
 from qcmonitor.charts.signals import Design, Fault
-from qcmonitor.reads import Bools, Floats, Ints
+from qcmonitor.charts.units import LARGEST_Z, standardised
+from qcmonitor.reads import Bools, Floats, Ints, compact
 
 CLASS_GROUPS = 8  # beyond this many classes, several share one "missed class" chart
 NO_CLASS = CLASS_GROUPS
-PILOT = 100  # the first differences of each size, which fix the unit that later ones are measured in
-LEAST_PILOT = 8
-LARGEST_Z = 3.0
-KEPT: Any = np.float32
 GAP_EDGES = (-3.0, -2.0, -1.2, -0.5, 0.5, 1.2, 2.0, 3.0)  # in standard deviations
 
 
@@ -39,7 +34,7 @@ class Evidence:
     """The comparisons as the charts see them. Two-dimensional arrays have a column for each comparison."""
 
     alternatives: list[Alternative]
-    features: Floats  # kept in single precision, like their expectations; sums are taken in double
+    basis: Floats  # what the features are made from: the events themselves, or two standardised differences
     binary: bool  # features are events; otherwise they are the factors themselves
     usual: Floats  # a first guess at each feature's mean
     dispersion: Floats  # for factors, their variance over their squared mean
@@ -50,6 +45,10 @@ class Evidence:
     focus: Ints  # the group of classes that the comparison speaks about
     far: Bools  # a mismatch, or a large difference
 
+    def features(self, rows: slice | Ints) -> Floats:
+        basis = self.basis[:, rows].astype(float)
+        return basis if self.binary else _factors(*basis)
+
     def variance(self, mean: Floats) -> Floats:
         return mean * (1 - mean) if self.binary else self.dispersion * mean * mean
 
@@ -57,15 +56,15 @@ class Evidence:
         return mean.clip(1e-5, 0.995 if self.binary else None)
 
 
-def evidence_of(rows: Comparisons, design: Design, size: Floats, source: Ints) -> Evidence:
-    """`size` is each party's own measurement; `source` tells apart differences that need their own unit."""
+def evidence_of(rows: Comparisons, design: Design, values: Floats, source: Ints) -> Evidence:
+    """`values` are those of the reads; `source` tells apart differences that need their own unit."""
     if design.categories and not (design.ordered and design.categories > CLASS_GROUPS):
         return _of_categories(rows, design)
-    return _of_measurements(rows, design, size, source)
+    return _of_measurements(rows, design, values, source)
 
 
 def _of_categories(rows: Comparisons, design: Design) -> Evidence:
-    gap, later = rows.value - rows.reference, rows.later
+    gap, later = rows.gap, rows.later
     features = np.stack([gap > 0, gap < 0]) if design.ordered else (gap != 0)[None]
     every = tuple(range(len(features)))
     groups = min(design.categories, CLASS_GROUPS)
@@ -83,17 +82,19 @@ def _of_categories(rows: Comparisons, design: Design) -> Evidence:
 
     def outcome(gaps: Floats) -> Ints:
         kinds = np.sign(gaps) + 2 if design.ordered else (gaps != 0) + 1
-        return np.where(np.isnan(gaps), 0, kinds).astype(np.int64)
+        return np.where(np.isnan(gaps), 0, kinds).astype(np.int8)
 
     # The reference's class says most about a missed class, but a draw selects on the researcher's.
     experts = rows.at_steps(Step.EXPERT_RESEARCHER, Step.EXPERT_ALGORITHM)
     on_own = later | rows.drawn
-    given = np.where(on_own, rows.selected_on, rows.reference).astype(np.int64)
-    suggested = np.where(later & ~experts, rows.value - rows.first_gap, rows.reference).astype(np.int64)
+    given = np.where(on_own, rows.selected_on, rows.reference)
+    suggested = np.where(later & ~experts, rows.reference + gap - rows.first_gap, rows.reference).astype(
+        np.int16
+    )
     focus = np.where(rows.drawn & ~later & ~experts, NO_CLASS, suggested % groups)
     return Evidence(
         alternatives=alternatives,
-        features=features.astype(KEPT),
+        basis=features.astype(KEPT),
         binary=True,
         usual=np.full((len(features), 1), 0.2 / len(features)),
         dispersion=np.ones(1),
@@ -106,16 +107,14 @@ def _of_categories(rows: Comparisons, design: Design) -> Evidence:
     )
 
 
-def _of_measurements(rows: Comparisons, design: Design, size: Floats, source: Ints) -> Evidence:
-    gap = rows.value - rows.reference
-    middle = size - gap / 2  # unlike either answer, this is nearly unrelated to their difference
-    octave = np.floor(2 * np.log2(np.maximum(np.abs(middle), 1e-30))).astype(np.int64)
-    band = 2 * octave + (middle < 0)
-    centre, spread, unit, usable = _pilot(gap, Groups.of(numbered(source, band)), rows.weight)
-    z, plain = (gap - centre) / spread, gap / unit
+def _of_measurements(rows: Comparisons, design: Design, values: Floats, source: Ints) -> Evidence:
+    # Unlike either answer, the middle of the two is nearly unrelated to their difference.
+    band = _band(values[rows.read] - rows.gap / 2)
+    z, unit, usable = standardised(rows, numbered(source, band))
+    plain = rows.gap / unit
 
     def outcome(gaps: Floats, edges: tuple[float, ...]) -> Ints:
-        return np.where(np.isnan(gaps), 0, np.searchsorted(edges, gaps / unit) + 1)
+        return narrow(np.where(np.isnan(gaps), 0, np.searchsorted(edges, gaps / unit) + 1))
 
     high: Fault = "grades_higher" if design.categories else "measures_high"
     low: Fault = "grades_lower" if design.categories else "measures_low"
@@ -123,10 +122,10 @@ def _of_measurements(rows: Comparisons, design: Design, size: Floats, source: In
     faults += [("more_noise", 2), ("more_noise", 1), (None, 1)]
     normal = np.linspace(-5, 5, 201)
     density = np.exp(-(normal**2) / 2) / np.exp(-(normal**2) / 2).sum()
-    usual, square = (np.array([*_factors(normal, normal)]) ** power @ density[:, None] for power in (1, 2))
+    usual, square = (_factors(normal, normal) ** power @ density[:, None] for power in (1, 2))
     return Evidence(
         alternatives=[Alternative(fault, weight, (row,)) for row, (fault, weight) in enumerate(faults)],
-        features=np.array([factor.astype(KEPT) for factor in _factors(z, plain)]),
+        basis=np.stack([z, plain]),
         binary=False,
         usual=usual,
         dispersion=square / usual**2 - 1,
@@ -134,49 +133,24 @@ def _of_measurements(rows: Comparisons, design: Design, size: Floats, source: In
         outcome=narrow(4 * outcome(rows.first_gap, GAP_EDGES) + outcome(rows.second_gap, (-1, 1))),
         agreed=np.abs(rows.first_gap) <= GAP_EDGES[4] * unit,
         given=narrow(np.where(rows.later, 0, band)),
-        focus=narrow(np.full(len(rows), NO_CLASS)),
+        focus=compact(np.full(len(rows), NO_CLASS, np.int8)),
         far=np.abs(plain) > 1.5,
     )
 
 
-def _factors(z: Floats, plain: Floats) -> Iterator[Floats]:
+def _band(size: Floats) -> Ints:
+    """Sizes within a factor of the square root of 2 of each other, and of one sign."""
+    return narrow(2 * np.floor(2 * np.log2(np.maximum(np.abs(size), 1e-30))).astype(np.int16) + (size < 0))
+
+
+def _factors(z: Floats, plain: Floats) -> Floats:
     """Normal likelihood ratios, up to a constant and with their tails cut off.
 
     The faults are shifts of half and of one standard deviation either way, a variance 1.6 or 3 times as
     large, and answers that keep close to the reference.
     """
-    z = z.clip(-LARGEST_Z, LARGEST_Z)
-    yield from (np.exp(shift * z.clip(-2.5, 2.5)) for shift in (0.5, 1, -0.5, -1))
-    yield from (np.exp((1 - 1 / ratio) / 2 * (z * z)) for ratio in (1.6, 3))
-    yield 0.05 + np.exp(-2 * plain.clip(-5, 5) ** 2)
-
-
-def _pilot(gap: Floats, groups: Groups, weight: Floats) -> tuple[Floats, Floats, Floats, Bools]:
-    """A robust centre, spread about it and spread about 0, and whether enough differences stand behind them.
-
-    They only tune the charts: expected values are learnt from the features, whatever their unit.
-    """
-    differs = gap != 0
-    earlier = groups.before(differs)
-    last = np.empty(len(gap), np.int64)  # the last of each row's group to be in the pilot
-    piloting = earlier < PILOT
-    pilot = groups.order[piloting[groups.order]]
-    last[groups.order] = np.cumsum(piloting[groups.order]) - 1
-    differs, gap, weight, within = differs[pilot], gap[pilot], weight[pilot], Groups.of(groups.first[pilot])
-
-    size = np.log(np.where(differs, np.abs(gap), 1))
-    terms = np.stack([size * differs, differs]) * weight
-    total, count = within.before(terms) + terms
-    # The geometric mean of a normal variable's size is 0.53 of its standard deviation.
-    rough = np.exp(total / np.maximum(count, 1e-6)) / 0.53
-    # Sums are taken in a unit that is fixed within a group, so that no group loses precision to another.
-    opening = size * (earlier[pilot] == 0)
-    unit = np.exp(within.before(opening) + opening)
-    cut = (gap.clip(-LARGEST_Z * rough, LARGEST_Z * rough) / unit).clip(-1e4, 1e4)
-    count, total, squares = within.before(np.stack([weight, weight * cut, weight * cut * cut]))
-    centre, square = (
-        unit**power * sums / np.maximum(count, 1e-6) for power, sums in ((1, total), (2, squares))
-    )
-    known = np.maximum(within.rank, LEAST_PILOT)
-    spread = np.sqrt(np.maximum(square - centre**2, (rough / 30) ** 2) * (known + 1) / (known - 3))
-    return centre[last], spread[last], np.hypot(centre, spread)[last], groups.rank >= LEAST_PILOT
+    shifts = np.outer([0.5, 1, -0.5, -1], z.clip(-2.5, 2.5))
+    spreads = np.outer((1 - 1 / np.array([1.6, 3])) / 2, z.clip(-LARGEST_Z, LARGEST_Z) ** 2)
+    factors: Floats = np.exp(np.concatenate([shifts, spreads, [-2 * plain.clip(-5, 5) ** 2]]))
+    factors[-1] += 0.05
+    return factors

@@ -21,17 +21,17 @@ FAR_WORSE = 2  # times the rest of the team's rate of disagreement
 def case_mix(reads: Reads, ledger: Ledger, design: Design, signals: list[Signal]) -> list[Note]:
     """Changes in the classes that both sides of the pairs report. One side alone may be drifting."""
     rows = ledger.rows
-    step = np.bincount(rows.step, ~rows.drawn & ~rows.later).argmax()
+    step = np.bincount(rows.step[~rows.drawn & ~rows.later], minlength=1).argmax()
     chosen = np.flatnonzero((rows.step == step) & ~rows.drawn)
     # Researchers who see a faulty algorithm's answers change along with it.
-    algorithms = reads.rater[reads.tier == Tier.ALGORITHM]
+    algorithms = np.unique(reads.rater[reads.tier == Tier.ALGORITHM])
     faulty = [s.onset_range[0] for s in signals if s.onset_range and np.isin(s.parties, algorithms).any()]
     if faulty:
         chosen = chosen[reads.blind[rows.read[chosen]] | (rows.time[chosen] < min(faulty))]
     chosen = chosen[np.unique(reads.subject[rows.read[chosen]], return_index=True)[1]]
     chosen = chosen[np.lexsort((chosen, rows.time[chosen]))]
     own = reads.value[rows.read[chosen]]
-    sides = [own, own - (rows.value - rows.reference)[chosen]]
+    sides = [own, own - rows.gap[chosen]]
     time, classes = rows.time[chosen], [coarse(side, bool(design.categories)) for side in sides]
     changes: list[int] = []
     stretches = [(0, len(chosen))]

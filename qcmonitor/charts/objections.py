@@ -39,9 +39,9 @@ def strength_in_new_mix(ledger: Ledger, case: Case) -> float:
 
 def _classes(ledger: Ledger, rows: Ints) -> Floats:
     """Counts of the reference's classes, scaled to what they are worth under weights and shared subjects."""
-    weight = ledger.rows.weight[rows]
-    worth = (ledger.news[0, rows] ** 2).sum() / max(len(rows), 1) * weight.sum() / max(weight @ weight, 1e-9)
-    classes = ledger.rows.reference[rows].astype(np.int64) % CLASS_GROUPS
+    weight, news = ledger.rows.weight[rows], ledger.news[0, rows].astype(float)
+    worth = news @ news / max(len(rows), 1) * weight.sum() / max(weight @ weight, 1e-9)
+    classes = ledger.rows.reference[rows] % CLASS_GROUPS
     counts: Floats = worth * np.bincount(classes, weight, CLASS_GROUPS)
     return counts
 
@@ -59,10 +59,12 @@ def strength_against_own_past(ledger: Ledger, case: Case) -> float:
     before, after = np.split(cell, [len(earlier)])
 
     def totals(values: Floats) -> Floats:
-        return np.array([np.bincount(before, row, cell.max() + 1)[after] for row in values])
+        return np.array([np.bincount(before, row, int(cell.max()) + 1)[after] for row in values])
 
     team = ledger.team[:, case.rows]
-    multiple = (totals(evidence.features[:, earlier]) + team) / (totals(ledger.team[:, earlier]) + team)
+    multiple = (totals(evidence.features(earlier)) + team) / (
+        totals(ledger.team[:, earlier].astype(float)) + team
+    )
     known = totals(np.ones((1, len(before))))[0]
     logs = ledger.logs(case.rows, case.alternative, evidence.bounded(team * multiple))[0]
     return float(logs @ (known / (known + np.bincount(after)[after])))

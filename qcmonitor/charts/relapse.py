@@ -81,10 +81,10 @@ def _past_old_level(ledger: Ledger, rise: Signal, case: Case) -> int:
     since = own[own >= case.rows[0]]
     if not len(old) or not len(since):
         return NEVER
-    mean = np.empty((len(evidence.features), len(since)))
+    mean = np.empty((len(evidence.usual), len(since)))
     for focus in np.unique(evidence.focus[since]):
         alike = old[evidence.focus[old] == focus]
-        level = (evidence.features[:, alike].sum(1, keepdims=True) + evidence.usual) / (len(alike) + 1)
+        level = (evidence.features(alike).sum(1, keepdims=True) + evidence.usual) / (len(alike) + 1)
         error = np.sqrt(evidence.variance(level) / (len(alike) + 1))  # in the party's favour
         mean[:, evidence.focus[since] == focus] = level + error
     # The stretch says little of the kind of fault or of its start, so every kind and start shares the bet.

@@ -4,10 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from qcmonitor.charts.running import Groups
 from qcmonitor.charts.signals import Design
 from qcmonitor.charts.tables import chance_alike, coarse
-from qcmonitor.reads import Pairs, Reads
+from qcmonitor.reads import Pairs, Reads, rows_by
 from qcmonitor.roles import Reference
 
 CHANCE = 0.005  # for each of two tests
@@ -20,16 +19,16 @@ class Review:
         self.raters = [] if gold is None or design.random_gold else np.unique(gold.rater).tolist()
         if gold is None or not self.raters:
             return
-        self.drawn = np.isin(reads.item, reads.item[reads.gold & ~np.isnan(reads.probability)])
-        self.own = {int(reads.rater[rows[0]]): rows for rows in Groups.of(reads.rater).rows()}
+        self.drawn = reads.on_items_of(reads.gold & ~np.isnan(reads.probability))
+        self.own = rows_by(reads.rater)
         self.reviewed_at, self.compared_at = np.full((2, len(reads)), np.iinfo(np.int64).max)
         self.reviewed_at[gold.read] = gold.first_at
         self.gap = np.zeros(len(reads))  # from the first other opinion, which often prompts a review
         for name in (Reference.ALGORITHM, Reference.RESEARCHER, Reference.PEERS):
             if (found := pairs.get(name)) is not None:
-                found = found[found.first_at < self.compared_at[found.read]]
-                self.compared_at[found.read] = found.first_at
-                self.gap[found.read] = np.abs(found.value - found.first_reference)
+                sooner = found.first_at < self.compared_at[found.read]
+                self.compared_at[found.read[sooner]] = found.first_at[sooner]
+                self.gap[found.read[sooner]] = np.abs(found.value - found.first_reference)[sooner]
 
     def differs(self, rater: int, at: int) -> bool:
         """In the rater's answers or in their disagreements, as things stood at `at`."""

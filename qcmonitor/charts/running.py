@@ -11,28 +11,40 @@ from qcmonitor.reads import Bools, Floats, Ints
 CEILING = 1e100  # keeps products finite; a chart that gets here signalled long before
 
 
-def narrow(numbers: Ints) -> Ints:
+def narrow(numbers: NDArray[Any]) -> Ints:
     """Whole numbers in the least memory that holds them, for keeping: arithmetic on them can overflow."""
     largest = max(int(numbers.max(initial=0)), -int(numbers.min(initial=0)))
-    return numbers.astype(np.min_scalar_type(-largest - 1))
+    return numbers.astype(np.min_scalar_type(-largest - 1), copy=False)
 
 
 def numbered(*columns: NDArray[Any]) -> Ints:
-    """Numbers the distinct combinations of some columns of small whole numbers from 0."""
+    """Numbers the distinct combinations of some columns of small whole numbers from 0, narrowly."""
     key, size = np.zeros(len(columns[0]), np.int64), 1
     for column in columns:
         least = int(column.min(initial=0))
         span = int(column.max(initial=0)) - least + 1
         if span > 1:
             if size * span > 1 << 60:
-                key, size = numbered(key), len(key)
-            key, size = key * span + column - least, size * span
-    if size > 16 * len(key):
-        return np.unique(key, return_inverse=True)[1]
+                key, size = ranks(key).astype(np.int64), len(key)
+            key *= span
+            key += column
+            key -= least
+            size *= span
+    if size > 4 * len(key):
+        return ranks(key)
     used = np.zeros(size, bool)
     used[key] = True
-    numbers: Ints = (np.cumsum(used) - 1)[key]
+    numbers: Ints = narrow(np.cumsum(used, dtype=np.int32) - 1)[key]
     return numbers
+
+
+def ranks(key: Ints) -> Ints:
+    """Numbers the distinct keys from 0, as `np.unique` does in twice the memory."""
+    order = key.argsort()
+    ordered = key[order]
+    found = np.zeros(len(key), np.int32)
+    found[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1], dtype=np.int32)
+    return found
 
 
 @dataclass(frozen=True)
@@ -68,13 +80,6 @@ class Groups:
         np.cumsum(values.take(self.order, -1), -1, out=total[..., 1:])
         sums: Floats = total.take(self.place, -1) - total.take(self.first, -1)
         return sums
-
-    def previous(self, values: NDArray[Any], fill: int) -> NDArray[Any]:
-        """The value at the last earlier row that shares each row's key."""
-        return np.where(self.rank > 0, values[self.order[self.place - 1]], fill)
-
-    def rows(self) -> list[Ints]:
-        return np.split(self.order, np.flatnonzero(self.starts)[1:]) if len(self.order) else []
 
 
 def recur(factor: Floats, term: Floats) -> Floats:

@@ -43,19 +43,19 @@ class Tally(Sums):
         return self._before(key, key, self.table.take(key, 0), counted, values)
 
     def forget(self, rows: Ints, aside: bool) -> None:
-        self.table[2 * np.flatnonzero(np.bincount(self.key[rows])) + aside] = 0
+        self.table[2 * self.key[rows].astype(np.int64) + aside] = 0
 
 
 class PassingTally(Sums):
     """For keys as many as subjects, each soon over: a new key takes the entry of one that has ended."""
 
     def __init__(self, key: Ints, width: int) -> None:
-        rows = np.arange(len(key))
-        first, last = np.zeros((2, int(key.max()) + 1), np.int64)
+        rows = np.arange(len(key), dtype=np.int32)
+        first, last = np.zeros((2, int(key.max()) + 1), np.int32)
         first[key[::-1]], last[key] = rows[::-1], rows
         first, last = first[key], last[key]
         recurs = first < last
-        begun = np.cumsum(recurs & (first == rows))
+        begun = np.cumsum(recurs & (first == rows), dtype=np.int32)
         entries = int((begun[last] - begun[first])[recurs].max(initial=0)) + 1
         super().__init__(entries + 1, width)
         self.first = narrow(first)

@@ -13,8 +13,8 @@ from qcmonitor.config import Settings
 from qcmonitor.monitor.pairing import pair, pair_with_self
 from qcmonitor.monitor.results import Remark
 from qcmonitor.monitor.workflow import Workflow
-from qcmonitor.reads import Floats, Pairs, Reads
-from qcmonitor.roles import Reference
+from qcmonitor.reads import Bools, Floats, Ints, Pairs, Reads, rows_by
+from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.base import Compared, ScoredScale
 
 
@@ -78,15 +78,35 @@ class Analysis:
         return detect(self.reads, self.pairs, self.design) if len(self.reads) else Detection()
 
     @cached_property
+    def reads_of(self) -> dict[int, Ints]:
+        """Each rater's rows of `reads`."""
+        return rows_by(self.reads.rater)
+
+    def tier_of(self, rater: int) -> Tier:
+        """That of their latest label."""
+        return Tier(self.reads.tier[self.reads_of[rater][-1]])
+
+    @cached_property
+    def read_blind(self) -> Bools:
+        """The reads whose item some researcher read without sight of the algorithm's answer."""
+        reads = self.reads
+        return reads.on_items_of(reads.blind & (reads.tier == Tier.RESEARCHER))
+
+    @cached_property
+    def gold_has_weight(self) -> Bools:
+        """The reads whose item reached the experts with a known chance."""
+        reads = self.question.weighed_reads
+        return reads.on_items_of(reads.gold & ~np.isnan(reads.probability))
+
+    @cached_property
     def scored(self) -> dict[int, dict[Reference, Pairs]]:
         """Each rater's pairs that have a consensus today, with references in order of authority."""
-        found: dict[int, dict[Reference, Pairs]] = {
-            rater: {} for rater in np.unique(self.reads.rater).tolist()
-        }
+        found: dict[int, dict[Reference, Pairs]] = {rater: {} for rater in self.reads_of}
         for reference in Reference:
             if (pairs := self.pairs.get(reference)) is not None:
-                for rater, own in pairs[~np.isnan(pairs.reference)].by_rater():
-                    found[rater][reference] = own
+                for rater, own in pairs.by_rater():
+                    if len(settled := own.where(~np.isnan(own.reference))):
+                        found[rater][reference] = settled
         return found
 
     def compared(self, pairs: Pairs) -> Compared:

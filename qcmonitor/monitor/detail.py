@@ -194,10 +194,10 @@ def _comparison(
     figures: Figures,
     texts: Callable[[Ints], dict[int, str]],
 ) -> Comparison:
-    scale, everyone = analysis.scale, analysis.pairs[reference]
+    scale = analysis.scale
     view, scored = _VIEWS[scale.task.scale], analysis.scored[rater][reference]
     # These include the pairs whose consensus is now tied, which the charts keep and the estimates drop.
-    pairs = everyone[slice(*np.searchsorted(everyone.rater, [rater, rater + 1]))]
+    pairs = analysis.pairs[reference].of_rater(rater)
     group_size = min(max(analysis.settings.monitoring.window // 2, FIRST_WINDOW), LARGEST_GROUP)
     picture = view.picture(scored, figures, scale.task)
     latest = np.flatnonzero(picture.disagrees)[: -MOST_DISAGREEMENTS - 1 : -1]

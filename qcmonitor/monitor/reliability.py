@@ -29,7 +29,7 @@ def figures_against(analysis: Analysis, rater: int, reference: Reference) -> Fig
         and not _covered_by_draws(analysis, pairs)
     )
     if not pairs.blind.all():
-        seen = pairs[~pairs.blind]
+        seen = pairs.where(~pairs.blind)
         figures.independent = False
         figures.acceptance_rate = float(np.average(seen.value == seen.reference, weights=seen.weight))
         if pairs.blind.any():
@@ -43,9 +43,7 @@ def rolling(analysis: Analysis, pairs: Pairs, stops: Ints) -> Band:
 
 def _covered_by_draws(analysis: Analysis, pairs: Pairs) -> bool:
     """Whether the weights put the reviewed items back in proportion."""
-    reads = analysis.question.weighed_reads
-    covered = np.isin(reads.item[pairs.read], reads.item[reads.gold & ~np.isnan(reads.probability)])
-    return bool(np.average(covered, weights=pairs.weight) >= _COVERED)
+    return bool(np.average(analysis.gold_has_weight[pairs.read], weights=pairs.weight) >= _COVERED)
 
 
 def _interval(figures: Figures) -> Interval:
