@@ -10,18 +10,19 @@ from typer.core import TyperGroup
 
 from qcmonitor import __version__
 from qcmonitor.cli import (
+    agreement,
     alerts,
     auditing,
+    backups,
     demo,
     exports,
+    init,
     labels,
+    messages,
     monitoring,
-    operating,
     retraining,
     sampling,
     serving,
-    setup,
-    statistics,
 )
 from qcmonitor.cli.context import Chosen
 from qcmonitor.cli.output import show, tell
@@ -59,7 +60,7 @@ app = typer.Typer(
 )
 for module in (
     demo,
-    setup,
+    init,
     labels,
     exports,
     monitoring,
@@ -68,8 +69,9 @@ for module in (
     retraining,
     auditing,
     serving,
-    operating,
-    statistics,
+    backups,
+    messages,
+    agreement,
 ):
     app.add_typer(module.app)
 

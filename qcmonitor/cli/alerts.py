@@ -7,10 +7,14 @@ import typer
 
 from qcmonitor.cli.context import Reason, opened
 from qcmonitor.cli.output import AsJson, show, show_json, tell
+from qcmonitor.cli.status import warn_of_missing_results
 
 app = typer.Typer()
 PANEL = "Alerts"
 AlertId = Annotated[int, typer.Argument(metavar="ALERT", help="Its number in `qcmonitor alerts`.")]
+AlertIds = Annotated[
+    list[int], typer.Argument(metavar="ALERT...", help="Their numbers in `qcmonitor alerts`.")
+]
 
 
 @app.command(rich_help_panel=PANEL)
@@ -23,7 +27,9 @@ def alerts(
     from qcmonitor.monitor.words import day
 
     with opened(context) as study:
-        found, zone = study.alert_records(include_ended=include_ended), study.settings.zone
+        snapshot = study.snapshot()
+    found, zone = snapshot.alerts if include_ended else snapshot.open_alerts, snapshot.settings.zone
+    warn_of_missing_results(snapshot)
     if as_json:
         show_json([alert.model_dump() for alert in found])
         return
@@ -46,13 +52,14 @@ def alerts(
 @app.command(rich_help_panel=PANEL)
 def acknowledge(
     context: typer.Context,
-    alert_id: AlertId,
+    alert_ids: AlertIds,
     note: Annotated[str, typer.Option(help="What you will do.")] = "",
 ) -> None:
     """Record that somebody is looking into an alert."""
-    with opened(context) as study:
-        study.acknowledge(alert_id, note=note)
-    show(f"Alert {alert_id} is acknowledged.")
+    for alert_id in alert_ids:
+        with opened(context) as study:
+            study.acknowledge(alert_id, note=note)
+        show(f"Alert {alert_id} is acknowledged.")
 
 
 @app.command(
@@ -60,21 +67,23 @@ def acknowledge(
 )
 def close(
     context: typer.Context,
-    alert_id: AlertId,
+    alert_ids: AlertIds,
     cause: Annotated[str, typer.Option(help="What had gone wrong, and what was done.")],
 ) -> None:
     """End an alert whose cause was dealt with."""
-    with opened(context) as study:
-        study.close_alert(alert_id, cause=cause)
-        unfinished = [pack for pack in study.packs() if alert_id in pack.alerts and not pack.ending]
-    show(f"Alert {alert_id} is closed. Only labels made from now on can raise another.")
-    for pack in unfinished:
-        tell(f"{pack.rater} has not finished pack {pack.id}. `qcmonitor withdraw {pack.id}` takes it back.")
+    for alert_id in alert_ids:
+        with opened(context) as study:
+            study.close_alert(alert_id, cause=cause)
+            unfinished = [pack for pack in study.packs() if alert_id in pack.alerts and not pack.ending]
+        show(f"Alert {alert_id} is closed. Only what happens from now on can raise another.")
+        for pack in unfinished:
+            tell(f"{pack.rater} has not finished pack {pack.id}. `qcmonitor withdraw` takes it back.")
 
 
 @app.command(rich_help_panel=PANEL)
-def dismiss(context: typer.Context, alert_id: AlertId, reason: Reason) -> None:
+def dismiss(context: typer.Context, alert_ids: AlertIds, reason: Reason) -> None:
     """End an alert that needs no action."""
-    with opened(context) as study:
-        study.dismiss(alert_id, reason=reason)
-    show(f"Alert {alert_id} is dismissed. Only labels made from now on can raise another.")
+    for alert_id in alert_ids:
+        with opened(context) as study:
+            study.dismiss(alert_id, reason=reason)
+        show(f"Alert {alert_id} is dismissed. Only what happens from now on can raise another.")

@@ -20,7 +20,7 @@ _STUDY_FILES = ("study.db", "study.toml")
 def not_a_study_file(path: Path | None) -> Path | None:
     """A slip of the shell's completion must not write a table over a study's history or settings."""
     if path and path.exists() and path.resolve().name.casefold().startswith(_STUDY_FILES):
-        raise UserError(f"{path} belongs to a study, and was left alone. Name a CSV file to write.")
+        raise UserError(f"{path} belongs to a study, and was left alone. Name another file to write.")
     return path
 
 

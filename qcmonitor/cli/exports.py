@@ -7,6 +7,7 @@ import typer
 
 from qcmonitor.cli.context import Output, opened
 from qcmonitor.cli.output import tell
+from qcmonitor.cli.status import warn_of_missing_results
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -25,7 +26,11 @@ def labels(
         int | None, typer.Option(help="Only those made since this alert's onset, to re-read.")
     ] = None,
 ) -> None:
-    """Every stored label, in the standard columns."""
+    """Every stored label, in the standard columns, with the answer in force.
+
+    To copy a study, use `backup`. Imported elsewhere, this table would give other figures: corrections would
+    count as first answers, and the draws' weights would be missing.
+    """
     with opened(context) as study:
         if alert is None:
             tell(f"Wrote {study.export_labels(output, task):,} rows to {output}.")
@@ -37,8 +42,9 @@ def labels(
 def reliability(context: typer.Context, output: Output) -> None:
     """Each rater's figures against each reference, from the last cycle."""
     with opened(context) as study:
-        frame = study.reliability()
+        frame, snapshot = study.reliability(), study.snapshot()
     save(frame, output)
+    warn_of_missing_results(snapshot)
 
 
 @export.command()

@@ -1,22 +1,16 @@
 """Commands that run cycles and show what they found."""
 
-from collections import Counter
-from textwrap import fill
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from qcmonitor.cli.context import Reason, opened
-from qcmonitor.cli.output import AsJson, log_to_terminal, show, show_json, show_table, tell
+from qcmonitor.cli.output import AsJson, log_to_terminal, show, show_frame, show_json, tell
+from qcmonitor.cli.status import show_status, warn_of_missing_results
 from qcmonitor.errors import UserError
-
-if TYPE_CHECKING:
-    from qcmonitor.monitor.results import RaterResult
-    from qcmonitor.monitor.snapshot import Snapshot
 
 app = typer.Typer()
 PANEL = "Monitoring"
-_MOST_QUIET_ROWS = 10
 
 
 @app.command(
@@ -75,11 +69,8 @@ def status(
     if as_json:
         show_json(snapshot.document())
     else:
-        _show_status(snapshot, everyone)
-    for task, why in snapshot.failures.items():
-        tell(f"{task} was not computed. {why}")
-    if snapshot.out_of_date:
-        tell(f"Not up to date: {', '.join(snapshot.out_of_date)}. Run `qcmonitor run`.")
+        show_status(snapshot, everyone=everyone)
+    warn_of_missing_results(snapshot)
 
 
 @app.command(
@@ -101,6 +92,18 @@ def rebaseline(
     show("Recorded. The next cycle starts these charts afresh; alerts that are open stay open.")
 
 
+@app.command(rich_help_panel="Operating")
+def cycles(
+    context: typer.Context,
+    latest: Annotated[int, typer.Option(min=1, max=10**9, help="How many.")] = 20,
+    as_json: AsJson = False,
+) -> None:
+    """Show the log of cycles, newest first."""
+    with opened(context) as study:
+        frame, zone = study.cycles(latest=latest), study.settings.zone
+    show_frame(frame, as_json, zone)
+
+
 def _check(context: typer.Context, as_json: bool) -> None:
     """Silent when all is well, since cron mails whatever is printed."""
     with opened(context) as study:
@@ -111,58 +114,3 @@ def _check(context: typer.Context, as_json: bool) -> None:
         show("\n".join(problems))
     if problems:
         raise typer.Exit(1)
-
-
-def _show_status(snapshot: "Snapshot", everyone: bool) -> None:
-    from qcmonitor.monitor.results import State
-    from qcmonitor.monitor.words import count
-
-    simulated = " (simulated data)" if snapshot.settings.simulated else ""
-    alerts = count(len(snapshot.open_alerts), "open alert")
-    show(f"{snapshot.settings.name}{simulated}: {count(snapshot.labels, 'label')}, {alerts}")
-    for task in snapshot.tasks:
-        states = Counter(rater.state for rater in task.raters)
-        fold = not everyone and states[State.TOO_FEW_PAIRS] > _MOST_QUIET_ROWS
-        raters = [rater for rater in task.raters if not (fold and rater.state is State.TOO_FEW_PAIRS)]
-        raters.sort(key=lambda rater: list(State).index(rater.state))
-        show(f"\n{task.name}" + (f" (minimum {task.minimum:g})" if task.minimum else ""))
-        headings = ["rater", "tier", "state", "against", "pairs", task.metric_name, "95% interval", "latest"]
-        show_table([*headings, "visible drop"], map(_status_row, raters))
-        if fold:
-            show(f"and {states[State.TOO_FEW_PAIRS]:,} raters with too few pairs (--all lists them)")
-        _show_reasons(raters)
-        for remark in task.remarks:
-            show(fill(f"Note: {remark.summary}", 100, subsequent_indent="  "))
-    if any(rater.state is State.OK for rater in snapshot.raters):
-        show("\nVisible drop: the smallest fall that an ok rater's latest window could have shown.")
-
-
-def _show_reasons(raters: list["RaterResult"]) -> None:
-    """Why each state that calls for a person is what it is. Raters who share a reason share a line."""
-    from qcmonitor.monitor.results import State
-
-    urgent = list(State)[: list(State).index(State.OK)]
-    sharing: dict[str, list[str]] = {}
-    for rater in raters:
-        if rater.state in urgent:
-            sharing.setdefault(rater.reason, []).append(rater.rater)
-    for reason, names in list(sharing.items())[:_MOST_QUIET_ROWS]:
-        who = "" if reason.startswith(f"{names[0]} ") and len(names) == 1 else f"{', '.join(names)}: "
-        show(fill(who + reason, 100, initial_indent="* ", subsequent_indent="  "))
-    if len(sharing) > _MOST_QUIET_ROWS:
-        show("The report and --json give the other raters' reasons.")
-
-
-def _status_row(rater: "RaterResult") -> list[object]:
-    from qcmonitor.monitor.results import State
-    from qcmonitor.scales.figures import figure
-
-    row: list[object] = [rater.rater, rater.tier, rater.state.replace("_", " "), rater.judged_against]
-    if rater.judged_against is None:
-        return [*row, None, None, None, None, None]
-    figures = rater.against[rater.judged_against]
-    shown = figures.blind or figures
-    interval = None if shown.ci_low is None else f"{figure(shown.ci_low)} to {figure(shown.ci_high)}"
-    latest = figure(figures.latest.estimate) if figures.latest and figures.independent else None
-    drop = figure(rater.detectable_drop) if rater.state is State.OK and rater.detectable_drop else None
-    return [*row, shown.pairs, figure(shown.estimate), interval, latest, drop]

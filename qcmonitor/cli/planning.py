@@ -153,7 +153,7 @@ def plan_monitoring(
     show_paragraph(
         f"Time to an alert when one researcher falls from {before:g} to {after:g} after "
         f"{planning.STEADY_WEEKS} steady weeks, in {trials} simulated trials of each plan, "
-        f"with {'an' if algorithm else 'no'} algorithm as a second reference."
+        f"with {'an unseen algorithm' if algorithm else 'no algorithm'} as a second reference."
     )
     rows = [
         (

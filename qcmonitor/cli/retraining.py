@@ -1,6 +1,8 @@
 """Commands that retrain and qualify raters."""
 
 from collections.abc import Callable
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -17,8 +19,8 @@ if TYPE_CHECKING:
 app = typer.Typer()
 PANEL = "Retraining"
 PackId = Annotated[int, typer.Argument(metavar="PACK", help="Its number in `qcmonitor packs`.")]
-Rater = Annotated[str, typer.Argument(help="Their name, as in their labels.")]
-Task = Annotated[str, typer.Option(help="The task.")]
+Raters = Annotated[list[str], typer.Argument(metavar="RATER...", help="Their names, as in their labels.")]
+Tasks = Annotated[list[str], typer.Option("--task", help="The task; repeatable.")]
 Note = Annotated[str, typer.Option(help="Why, for the audit trail.")]
 
 
@@ -31,16 +33,17 @@ def retrain(
 ) -> None:
     """Assign and send a retraining pack for an alert."""
     with opened(context) as study:
-        said = _assigned(study, lambda: study.retrain(alert_id, rater=rater, note=note))
+        said = _assigned(study, partial(study.retrain, alert_id, rater=rater, note=note))
     show(said)
 
 
 @app.command(rich_help_panel=PANEL, epilog="Example: qcmonitor qualify r07 --task grade")
-def qualify(context: typer.Context, rater: Rater, task: Task, note: Note = "") -> None:
+def qualify(context: typer.Context, raters: Raters, tasks: Tasks, note: Note = "") -> None:
     """Assign and send the material and test that qualify a new rater."""
-    with opened(context) as study:
-        said = _assigned(study, lambda: study.qualify(rater, task=task, note=note))
-    show(said)
+    for rater, task in product(raters, tasks):
+        with opened(context) as study:
+            said = _assigned(study, partial(study.qualify, rater, task=task, note=note))
+        show(said)
 
 
 @app.command(
@@ -49,15 +52,16 @@ def qualify(context: typer.Context, rater: Rater, task: Task, note: Note = "") -
 )
 def qualified(
     context: typer.Context,
-    rater: Rater,
-    task: Task,
+    raters: Raters,
+    tasks: Tasks,
     evidence: Annotated[str, typer.Option(help="What shows it.")],
     at: Annotated[str | None, typer.Option(metavar="TIME", help="When it was earned, if not now.")] = None,
 ) -> None:
     """Record a qualification that was earned elsewhere."""
-    with opened(context) as study:
-        study.record_qualification(rater, task=task, evidence=evidence, at=at)
-    show(f"The roster has {rater} as qualified on {task}.")
+    for rater, task in product(raters, tasks):
+        with opened(context) as study:
+            study.record_qualification(rater, task=task, evidence=evidence, at=at)
+        show(f"The roster has {rater} as qualified on {task}.")
 
 
 @app.command(rich_help_panel=PANEL)

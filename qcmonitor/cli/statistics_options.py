@@ -6,10 +6,13 @@ from typing import Annotated, Literal
 
 import typer
 
+from qcmonitor.cli.context import not_a_study_file
 from qcmonitor.cli.output import show, tell
 from qcmonitor.errors import UserError
 
-Html = Annotated[Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.")]
+Html = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.", callback=not_a_study_file)
+]
 Scale = Annotated[Literal["nominal", "ordinal", "continuous"], typer.Option(help="Of the ratings.")]
 Seed = Annotated[int, typer.Option(min=0, help="For the random draws.")]
 

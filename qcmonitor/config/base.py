@@ -28,6 +28,12 @@ def duration_text(span: timedelta) -> str:
     return f"{seconds / _SECONDS[unit]:g}{unit}"
 
 
+def duration_words(span: timedelta) -> str:
+    text = duration_text(span)
+    number, unit = text[:-1], {"s": "second", "m": "minute", "h": "hour", "d": "day"}[text[-1]]
+    return f"{number} {unit}{'' if number == '1' else 's'}"
+
+
 Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(duration_text)]
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)

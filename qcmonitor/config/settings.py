@@ -48,7 +48,7 @@ class Raters(Table):
     def tier_of(self, rater: str) -> Tier | None:
         """A name given in full wins over a pattern, and researcher patterns are tried last."""
         lists = {Tier.ALGORITHM: self.algorithm, Tier.EXPERT: self.expert, Tier.RESEARCHER: self.researcher}
-        named = (tier for tier, names in lists.items() if rater in names)
+        named = (tier for tier, names in lists.items() if name_key(rater) in map(name_key, names))
         matched = (
             tier
             for tier, patterns in lists.items()
@@ -124,9 +124,9 @@ class Settings(Table):
         for task in self.retraining.tasks:
             if task not in self.tasks:
                 raise ValueError(f"retraining.tasks names {task!r}; add [tasks.{task}] or correct it")
-        owners = {person: person for person in self.aliases}
+        owners = {name_key(person): person for person in self.aliases}
         for person, logins in self.aliases.items():
             for login in logins:
-                if owners.setdefault(login, person) != person:
-                    raise ValueError(f"aliases gives {login!r} to {owners[login]!r} and {person!r}; keep one")
+                if (owner := owners.setdefault(name_key(login), person)) != person:
+                    raise ValueError(f"aliases gives {login!r} to {owner!r} and {person!r}; keep one")
         return self

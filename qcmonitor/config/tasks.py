@@ -20,13 +20,8 @@ def spelling_key(text: str) -> str:
 
 
 def _as_text(given: Any) -> Any:
-    return (
-        str(given).lower()
-        if isinstance(given, bool)
-        else str(given)
-        if isinstance(given, int | float)
-        else given
-    )
+    """TOML lets people write 2 or true for an answer."""
+    return str(given).lower() if isinstance(given, bool | int | float) else given
 
 
 def _as_list(given: Any) -> Any:

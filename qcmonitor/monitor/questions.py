@@ -16,9 +16,9 @@ from qcmonitor.monitor.analysis import Question
 from qcmonitor.monitor.answers import Codebook, Keys, code_answers
 from qcmonitor.monitor.authors import authors_of
 from qcmonitor.monitor.crowd import pooled_question
-from qcmonitor.monitor.following import follow_draws
+from qcmonitor.monitor.draw_matching import follow_draws
 from qcmonitor.monitor.history import history_of
-from qcmonitor.monitor.retirement import retire
+from qcmonitor.monitor.retired_items import retire
 from qcmonitor.monitor.workflow import Workflow
 from qcmonitor.reads import Bools, Floats, Ints, Reads, compact, shared
 from qcmonitor.roles import Purpose

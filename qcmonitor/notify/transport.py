@@ -35,6 +35,11 @@ def send(
     if not sender.add(_by_mail(server, address) if is_mailbox(address) else address):
         raise UserError("Apprise cannot read this address. Compare it with the examples in docs/alerts.md.")
     service = sender[0]
+    in_clear = isinstance(service, NotifyEmail) and service.password and not service.secure
+    if in_clear and "mode=insecure" not in (server or address).lower():
+        raise UserError(
+            "mailto:// would send the password unencrypted. Write mailtos://, or add &mode=insecure."
+        )
     if service.title_maxlen > 0 and service.resolve_format(NotifyFormat.TEXT) == NotifyFormat.MARKDOWN:
         # Apprise escapes only the body.
         title = convert_between(NotifyFormat.TEXT, NotifyFormat.MARKDOWN, title)  # type: ignore[no-untyped-call]

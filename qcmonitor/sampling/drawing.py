@@ -12,7 +12,7 @@ from qcmonitor.config.sampling import SampleDesign
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.assessment import analyse_task
-from qcmonitor.monitor.following import read_by
+from qcmonitor.monitor.draw_matching import read_by
 from qcmonitor.monitor.sampling_frame import NEVER, Frame
 from qcmonitor.monitor.snapshot import load_snapshot
 from qcmonitor.reads import Bools, Floats, Ints

@@ -8,7 +8,7 @@ import numpy as np
 
 from qcmonitor.config import Settings
 from qcmonitor.monitor.analysis import Question
-from qcmonitor.monitor.following import Line, reader_codes
+from qcmonitor.monitor.draw_matching import Line, reader_codes
 from qcmonitor.reads import DAY, Columns, Ints
 from qcmonitor.roles import Tier
 from qcmonitor.sampling.lottery import Lottery
@@ -58,7 +58,7 @@ class Chooser:
             theirs = codes(draw.draw.readers)[draw.picks.reader] == rater
             used.append(draw.picks.item[theirs & (draw.picks.reread == Line.REREAD)])
         items = reads.item[rested & (reads.rater == rater) & (reads.tier == self.tier)]
-        return items.compress(~np.isin(items, np.concatenate(used)))
+        return np.setdiff1d(items, np.concatenate(used))
 
     def _read_by_one_other(self, raters: Ints) -> list[Ints]:
         """For each rater, recent items that one colleague alone has read. No item is offered to two."""

@@ -7,7 +7,7 @@ from itertools import chain
 import numpy as np
 
 from qcmonitor.monitor.analysis import Analysis
-from qcmonitor.monitor.following import source_tier
+from qcmonitor.monitor.draw_matching import source_tier
 from qcmonitor.monitor.results import RaterResult
 from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.roles import Reference, Tier

@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from qcmonitor.config import Settings
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.analysis import Question
-from qcmonitor.monitor.following import Line, reader_codes
+from qcmonitor.monitor.draw_matching import Line, reader_codes
 from qcmonitor.reads import Ints
 from qcmonitor.roles import Tier
 from qcmonitor.sampling.extra_reads import ExtraReads

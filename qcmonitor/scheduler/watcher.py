@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from qcmonitor.config.base import duration_text
+from qcmonitor.config.base import duration_words
 from qcmonitor.errors import UserError
 from qcmonitor.study.api import Study
 from qcmonitor.study.failures import explained
@@ -30,7 +30,7 @@ class Watcher:
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
 
     def start(self) -> None:
-        _log.info("Watching %s every %s", self._study.folder / "inbox", duration_text(self._every))
+        _log.info("Watching %s every %s", self._study.folder / "inbox", duration_words(self._every))
         seconds = self._every.total_seconds()
         self._scheduler.add_job(
             self._cycle, "interval", seconds=seconds, next_run_time=datetime.now(UTC), id="cycle"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from qcmonitor.config.base import duration_text
+from qcmonitor.config.base import duration_words
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.alerts import (
     COVERS_LABELS_UNTIL,
@@ -114,7 +114,7 @@ class Alerting(Workspace):
                         entry,
                         alert.id,
                         ESCALATED,
-                        f"Nobody acknowledged it within {duration_text(patience)}.",
+                        f"Nobody acknowledged it within {duration_words(patience)}.",
                     )
 
 

@@ -13,7 +13,7 @@ from qcmonitor.monitor.alerts import Alert
 from qcmonitor.simulation.demo import OUTLINES, Planted, demo_labels, demo_masks, demo_settings, planted
 from qcmonitor.simulation.demo_materials import write_materials
 from qcmonitor.study.api import Study
-from qcmonitor.study.demo_history import EXPORTS, DemoClock, History
+from qcmonitor.study.demo_events import EXPORTS, DemoClock, Events
 from qcmonitor.study.users import Credentials
 
 _HEADING = "# A simulated trial. `qcmonitor demo` replaces this study when it is run here again.\n"
@@ -44,7 +44,7 @@ def build_demo(folder: Path, *, progress: Callable[[str], None] = lambda message
         for path in masks.keys() & set(labels["value"]):
             Image.fromarray(masks[path]).save(folder / path)
         write_materials(folder / "materials")
-        report = History(study, clock, labels, today).play()
+        report = Events(study, clock, labels, today).play()
         snapshot = study.snapshot()
         logins = study.add_trial_accounts(rater="r03")
         audit_report = study.audit().report.page

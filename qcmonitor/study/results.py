@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from qcmonitor.monitor.detail import RaterDetail
 
 _ESTIMATE = ("metric", "pairs", "estimate", "ci_low", "ci_high")
+_ADJUDICATION = (
+    "task rater cases adjudicated sided_with overruled adjudication_rate sided_with_rate overruled_per_case"
+)
 
 
 class Results(Workspace):
@@ -63,6 +66,31 @@ class Results(Workspace):
             raise UserError(f"{rater!r} has no labels on {task}. {suggestion(rater, sorted(set(names)))}")
         empty = ["task", "rater", "reference", "labelled_at", *_ESTIMATE[1:]]
         return pd.concat(frames, ignore_index=True) if frames else frame_of([], empty)
+
+    def adjudication(self) -> "pd.DataFrame":
+        """From the last cycle, a row for each adjudicated task (with no `rater`) and each of its readers."""
+        rows = []
+        for result in self.snapshot().tasks:
+            if found := result.workflow.adjudication:
+                rows.append(dict(found) | {"task": result.name, "adjudication_rate": found.rate})
+                for reader in found.readers:
+                    derived = {
+                        name: getattr(reader, name)
+                        for name in ("overruled", "sided_with_rate", "overruled_per_case")
+                    }
+                    rate = reader.adjudicated / reader.cases
+                    rows.append(dict(reader) | derived | {"task": result.name, "adjudication_rate": rate})
+        return frame_of(rows, _ADJUDICATION.split()).astype({"sided_with": "Int64", "overruled": "Int64"})
+
+    def crowd(self) -> "pd.DataFrame":
+        """From the last cycle, how a crowd's agreement with the experts grows with the number of votes."""
+        rows = [
+            dict(votes) | {"task": result.name, "metric": result.metric}
+            for result in self.snapshot().tasks
+            if result.workflow.crowd
+            for votes in result.workflow.crowd.by_votes
+        ]
+        return frame_of(rows, ["task", "votes", "metric", "pairs", "estimate", "ci_low", "ci_high"])
 
     def details(self, name: str, rater: str | None = None) -> dict[str, "RaterDetail"]:
         """What each rater's page plots, for a `TaskResult.name`."""

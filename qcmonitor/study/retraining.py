@@ -14,7 +14,7 @@ from qcmonitor.retraining.packs import Pack, load_packs
 from qcmonitor.store.chain import Entry, head
 from qcmonitor.study.alerting import Alerting, find_alert
 from qcmonitor.study.failures import attempt
-from qcmonitor.study.training import Training
+from qcmonitor.study.packs import Packs
 
 if TYPE_CHECKING:
     from qcmonitor.retraining.composing import Draft
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 ByRater = Mapping[str, Mapping[int, Finding]]  # and then by alert
 
 
-class Retraining(Training, Alerting):
+class Retraining(Packs, Alerting):
     def materials(self) -> list[Material]:
         """All that `materials/` offers, with its tags."""
         return load_materials(self.folder / "materials", self.settings)

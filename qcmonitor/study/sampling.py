@@ -20,7 +20,7 @@ from qcmonitor.monitor.words import count
 from qcmonitor.roles import Tier
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.draws import Draw, draws, load_draws, load_picks
-from qcmonitor.study.sampling_records import DrawRecords, tier_named
+from qcmonitor.study.worklists import Worklists, tier_named
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -52,7 +52,7 @@ class Drawn:
         return f"Draw {self.id} (seed {self.seed}) gives the {self.tier}s {reads} of {images}{again}.{where}"
 
 
-class Sampling(DrawRecords):
+class Sampling(Worklists):
     def sample(
         self,
         tier: str,
@@ -155,7 +155,7 @@ class Sampling(DrawRecords):
 
     def _draw(self, entry: Entry, request: "Request", path: Path | None, files: ExitStack) -> Drawn | None:
         """The worklist is written within the entry, and takes its name when `files` closes."""
-        from qcmonitor.monitor.following import Line
+        from qcmonitor.monitor.draw_matching import Line
         from qcmonitor.sampling.drawing import make_draw
         from qcmonitor.sampling.worklists import worklist_of
         from qcmonitor.sources.spreadsheet import write_csv

@@ -18,8 +18,8 @@ from qcmonitor.roles import Tier
 from qcmonitor.store.chain import head
 from qcmonitor.store.results import fingerprints, logged_cycles, stored_details
 from qcmonitor.study.auditing import Auditing, IssuedReport
+from qcmonitor.study.health import Health
 from qcmonitor.study.memo import Memo
-from qcmonitor.study.operating import Operating
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -75,7 +75,7 @@ class View:
         )
 
 
-class Viewing(Auditing, Operating):
+class Viewing(Auditing, Health):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         self._views: Memo[View] = Memo()

@@ -12,8 +12,8 @@ from pydantic_core import to_json
 
 from qcmonitor.study.api import Study
 from qcmonitor.study.importing import Imported
-from qcmonitor.study.receiving import Upload
 from qcmonitor.study.tokens import Scope
+from qcmonitor.study.uploads import Upload
 from qcmonitor.web.access import ANYBODY, allow
 from qcmonitor.web.context import API, study
 from qcmonitor.web.openapi import description

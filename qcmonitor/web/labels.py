@@ -7,7 +7,7 @@ from flask import Blueprint, abort, request, url_for
 from flask.typing import ResponseReturnValue
 
 from qcmonitor.study.api import Study
-from qcmonitor.study.receiving import Preview, Upload
+from qcmonitor.study.uploads import Preview, Upload
 from qcmonitor.study.users import Role
 from qcmonitor.web.access import allow
 from qcmonitor.web.context import UPLOAD, account, site, study

@@ -88,7 +88,7 @@ def test_secrets_reach_no_log_file_or_output(drifted, web, mail, monkeypatch):
     monkeypatch.setenv("QC_TOKEN", "token-from-env")
     addresses = [
         f"json://user:written-password@127.0.0.1:{web.port}/${{QC_TOKEN}}",
-        f"mailto://qc:${{QC_TOKEN}}@127.0.0.1:{mail.port}?from=qc@example.org&to=private@example.org",
+        f"mailto://qc:${{QC_TOKEN}}@127.0.0.1:{mail.port}?from=qc@example.org&to=private@example.org&mode=insecure",
     ]
     study, web.status = drifted(f"{NO_PACKS}[notify]\nurls = {addresses}"), 500
     mail.stop()
@@ -102,6 +102,12 @@ def test_secrets_reach_no_log_file_or_output(drifted, web, mail, monkeypatch):
     for secret in ("token-from-env", "written-password", "private@", "127.0.0.1"):
         assert secret not in said
         assert not any(secret.encode() in content for content in written)
+
+
+def test_a_mail_password_is_not_sent_in_clear_text_unasked(new_study, mail):
+    settings = notify(mail).replace("mailto://", "mailto://qc:secret@")
+    assert "mailtos://" in new_study(settings).test_notifications()["urls"]
+    assert mail.received == []
 
 
 def test_a_message_sent_while_the_database_was_away_is_not_sent_again(drifted, web, monkeypatch):

@@ -10,10 +10,8 @@ from support.servers import wait_for
 from support.studies import COMMAND, at, command
 
 
-def test_a_rater_drifts_is_retrained_and_the_alert_is_closed(new_study_on_each, mail, web):
-    study = new_study_on_each(
-        SETTINGS + '[schedule]\nevery = "1s"\n' + notify(mail, web, "send_items = true")
-    )
+def test_a_rater_drifts_is_retrained_and_the_alert_is_closed(new_study, mail, web):
+    study = new_study(SETTINGS + '[schedule]\nevery = "1s"\n' + notify(mail, web, "send_items = true"))
     for folder in ("inbox", "materials/finding"):
         (study.folder / folder).mkdir(parents=True)
     (study.folder / "materials/finding/guide.md").write_text("# Finding faint lesions\nLook twice.")

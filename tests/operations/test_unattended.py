@@ -11,10 +11,12 @@ from support.drifting import END, SETTINGS, edit_settings, notify, team
 from support.studies import labels
 
 from qcmonitor import Study, UserError
+from qcmonitor.config import parse_settings
+from qcmonitor.config.notify import Notify
 from qcmonitor.store.database import DatabaseUnavailableError
 from qcmonitor.store.schema import metadata
 from qcmonitor.study import inbox
-from qcmonitor.study.keeping import restore
+from qcmonitor.study.backups import restore
 
 
 def contents(study):
@@ -111,6 +113,18 @@ def test_a_backup_restores_every_row_and_file(drifted, new_study_on_each, mail, 
     assert "# A comment" in (tmp_path / "new" / "study.toml").read_text()
 
 
+def test_a_restored_copy_has_no_addresses_unless_asked(new_study, mail, tmp_path):
+    study = new_study(notify(mail) + SETTINGS.replace('name = "Chest trial"', ""))
+    study.backup(tmp_path / "study.zip")
+    restore(tmp_path / "study.zip", tmp_path / "live", notify=True)
+    assert Study(tmp_path / "live").settings == study.settings
+    restore(tmp_path / "study.zip", tmp_path / "copy")
+    copy = Study(tmp_path / "copy")
+    assert (copy.settings.notify, copy.settings.tasks) == (Notify(), study.settings.tasks)
+    kept, _, commented = (tmp_path / "copy/study.toml").read_text().partition("lines below.")
+    assert parse_settings(kept + commented.replace("\n# ", "\n")) == study.settings
+
+
 def test_a_backup_of_a_live_study_holds_whole_imports(new_study, tmp_path):
     study, stop = new_study(SETTINGS), threading.Event()
     study.import_labels(labels("r01", ["pos"] * 100))
@@ -191,9 +205,10 @@ def test_each_command_does_what_it_says(drifted, mail, typed, tmp_path):
         (["qualify", "r09", "--task", "finding"], "has no address for them"),
         (["pack", 1, "--output", tmp_path / "pack"], "pack.html"),
         (["withdraw", 2, "--reason", "Not joining"], "withdrawn"),
+        (["close", 1, "--cause", "Retrained"], "Alert 1 is closed"),
         (["packs"], "0 of 30 answered"),
         (["packs", "--json"], '"state": "withdrawn"'),
-        (["qualified", "r01", "--task", "finding", "--evidence", "Training log"], "qualified on finding"),
+        (["qualified", "r01", "r02", "--task", "finding", "--evidence", "Training log"], "r02 as qualified"),
         (["roster"], "(Training log)"),
         (["roster", "--json"], '"status": "in training"'),
         (["materials"], "file or link"),

@@ -1,10 +1,26 @@
 import json
+import sys
+from subprocess import CompletedProcess
 
 import pandas as pd
 import pytest
-from support.studies import SETTINGS, command, labels
+from support.studies import SETTINGS, Clock, labels
 
 from qcmonitor import Study
+from qcmonitor.cli import main
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    """Runs the program's entry point in this process, which saves starting Python each time."""
+
+    def run(folder, *words):
+        monkeypatch.setattr(sys, "argv", ["qcmonitor", "--study", str(folder), *map(str, words)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return CompletedProcess(sys.argv, ended.value.code, *capsys.readouterr())
+
+    return run
 
 
 @pytest.fixture
@@ -16,7 +32,7 @@ def folder(tmp_path):
     return tmp_path
 
 
-def test_from_a_hand_written_settings_file_to_the_status(folder):
+def test_from_a_hand_written_settings_file_to_the_status(command, folder):
     imported = command(folder, "import", folder / "bad.csv", folder / "good.csv")
     assert imported.returncode == 1
     assert "16 labels stored" in imported.stdout
@@ -40,22 +56,58 @@ def test_from_a_hand_written_settings_file_to_the_status(folder):
         (["close", 9, "--cause", "x"], "There is no alert 9"),
     ],
 )
-def test_a_mistake_gets_a_message_and_no_traceback(folder, words, message):
+def test_a_mistake_gets_a_message_and_no_traceback(command, folder, words, message):
     done = command(folder, *words)
     assert (done.returncode, done.stdout) == (1, "")
     assert message in done.stderr
     assert "Traceback" not in done.stderr
 
 
-def test_a_folder_that_is_no_study_is_left_alone(tmp_path):
+def test_a_folder_that_is_no_study_is_left_alone(command, tmp_path):
     assert "qcmonitor init" in command(tmp_path, "status").stderr
     assert list(tmp_path.iterdir()) == []
 
 
 @pytest.mark.parametrize("name", ["study.db", "study.toml"])
-def test_a_table_is_never_written_over_the_study(folder, name):
+def test_a_table_is_never_written_over_the_study(command, folder, name):
     with Study(folder) as study:
         study.import_labels(folder / "good.csv")
     before = (folder / name).read_bytes()
     assert "left alone" in command(folder, "export", "labels", "--output", folder / name).stderr
     assert (folder / name).read_bytes() == before
+
+
+def test_no_alerts_is_not_all_that_is_said_before_a_cycle(command, folder):
+    command(folder, "import", folder / "good.csv")
+    assert "Not up to date: finding" in command(folder, "alerts").stderr
+    command(folder, "run", "--no-report")
+    assert command(folder, "alerts").stderr == ""
+
+
+def test_the_status_gives_a_reason_once_for_all_options_and_says_who_has_stopped(command, new_study):
+    study = new_study('[tasks.signs]\nscale = "multilabel"\ncategories = ["cyst", "tear"]', clock=Clock(50))
+    study.import_labels(labels("r1", ["cyst", "tear"] * 20, task="signs"))
+    study.import_labels(labels("r2", ["cyst"], task="signs", day=45, first_item=100))
+    study.run(report=False)
+    shown = command(study.folder, "status").stdout
+    assert shown.count("Send a sample") == 1
+    assert "r1 made no label in the last 30 days" in shown
+
+
+def test_an_export_gives_the_answer_in_force_and_only_a_backup_keeps_the_score(command, new_study, tmp_path):
+    def agreement(study):
+        study.run(report=False)
+        return study.reliability().set_index("rater").loc["r1", "agreement"]
+
+    study, elsewhere = new_study(), new_study()
+    study.import_labels(pd.concat([labels("r1", ["pos", "pos"]), labels("e1", ["pos", "neg"])]))
+    study.correct(task="finding", item="i1", rater="r1", value="neg", reason="Saw the expert's answer")
+    command(study.folder, "export", "labels", "--output", tmp_path / "all.csv")
+    changed = pd.read_csv(tmp_path / "all.csv").query("status == 'corrected'")
+    assert changed[["value", "original_value"]].to_numpy().tolist() == [["neg", "pos"]]
+    elsewhere.import_labels(tmp_path / "all.csv")
+    study.backup(tmp_path / "study.zip")
+    command(study.folder, "restore", tmp_path / "study.zip", tmp_path / "copy")
+    with Study(tmp_path / "copy") as restored:
+        assert [agreement(one) for one in (study, restored, elsewhere)] == [0.5, 0.5, 1]
+    assert "backup" in command(study.folder, "export", "labels", "--help").stdout

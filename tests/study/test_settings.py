@@ -25,7 +25,7 @@ TASK = '[tasks.a]\nscale = "nominal"\ncategories = [0, 1]\n'
         ('timezone = "Europe/Berlinn"', "Did you mean 'Europe/Berlin'"),
         ("name = HTT", r"not valid TOML.*line 1.*quotes"),
         ('[sources.s]\ntasks = { b = "B" }', r"sources\.s\.tasks names 'b'; add \[tasks\.b\]"),
-        ('[aliases]\na = ["x"]\nb = ["x"]', "gives 'x' to 'a' and 'b'"),
+        ('[aliases]\na = ["x"]\nb = ["X"]', "gives 'X' to 'a' and 'b'"),
     ],
 )
 def test_a_mistake_names_the_key_and_the_fix(text, message):
@@ -39,7 +39,7 @@ def test_notepad_may_save_it():
 
 def test_a_full_name_wins_and_researcher_patterns_come_last():
     settings = parse_settings('[raters]\nresearcher = ["*", "expert-in-training"]\nexpert = "expert*"')
-    tiers = [settings.tier_of(name) for name in ("Expert1", "expert-in-training", "r1")]
+    tiers = [settings.tier_of(name) for name in ("Expert1", "Expert-in-Training", "r1")]
     assert tiers == [Tier.EXPERT, Tier.RESEARCHER, Tier.RESEARCHER]
 
 

@@ -48,7 +48,7 @@ class Preview:
     contents: "pd.DataFrame"  # a row for each task and rater: `labels`, `first_at` and `last_at`
 
 
-class Receiving(Importing):
+class Uploads(Importing):
     def __init__(self, *args: Any, **options: Any) -> None:
         super().__init__(*args, **options)
         # Writers take turns anyway. In a queue here they neither poll the database nor crowd out the pages.

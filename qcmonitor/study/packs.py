@@ -23,7 +23,7 @@ from qcmonitor.study.messaging import Messaging
 from qcmonitor.study.results import Results
 
 
-class Training(Messaging, Results, Importing):
+class Packs(Messaging, Results, Importing):
     def packs(self, rater: str | None = None, *, up_to: int = NOW) -> list[Pack]:
         """Everyone's, or one rater's. None holds the answers to its test."""
         with self.database.reading() as connection:

@@ -1,12 +1,11 @@
-"""Commands for messages, the log of cycles, backups and the move to PostgreSQL."""
+"""Commands that test the addresses, and show or send the outbox."""
 
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from qcmonitor.cli.context import opened
-from qcmonitor.cli.output import AsJson, show, show_frame, show_json, show_table, tell, working
+from qcmonitor.cli.output import AsJson, show, show_json, show_table, tell
 
 app = typer.Typer()
 PANEL = "Operating"
@@ -66,48 +65,3 @@ def list_messages(
         for message in found
     )
     show_table(["message", "written", "title", "arrived at", "waiting"], rows)
-
-
-@app.command(rich_help_panel=PANEL)
-def cycles(
-    context: typer.Context,
-    latest: Annotated[int, typer.Option(min=1, max=10**9, help="How many.")] = 20,
-    as_json: AsJson = False,
-) -> None:
-    """Show the log of cycles, newest first."""
-    with opened(context) as study:
-        frame, zone = study.cycles(latest=latest), study.settings.zone
-    show_frame(frame, as_json, zone)
-
-
-@app.command(rich_help_panel=PANEL, epilog="Example: qcmonitor backup /backups/trial-2026-03-04.zip")
-def backup(context: typer.Context, file: Annotated[Path, typer.Argument(help="A new ZIP file.")]) -> None:
-    """Copy the whole study to one file, even while it is in use."""
-    with opened(context) as study:
-        kept = study.backup(file)
-    show(f"{file} holds {kept.summary}.")
-
-
-@app.command(rich_help_panel=PANEL, epilog="Example: qcmonitor restore /backups/trial-2026-03-04.zip trial")
-def restore(
-    file: Annotated[Path, typer.Argument(help="A backup.")],
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-) -> None:
-    """Make a study from a backup."""
-    from qcmonitor.study import keeping
-
-    with working("Restoring"):
-        kept = keeping.restore(file, folder)
-    show(f"{folder} holds {kept.summary}.")
-
-
-@app.command(
-    rich_help_panel=PANEL, epilog="Example: qcmonitor move 'postgresql://qc:${QC_PASSWORD}@db/trial'"
-)
-def move(
-    context: typer.Context, url: Annotated[str, typer.Argument(help="An empty PostgreSQL database.")]
-) -> None:
-    """Move the study, with its whole history, from SQLite to PostgreSQL."""
-    with opened(context) as study:
-        kept = study.move_to_postgresql(url)
-    show(f"PostgreSQL holds {kept.summary}. study.toml now names it, and study.db is no longer used.")

@@ -10,6 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from textwrap import indent
 
 from qcmonitor.config.environment import expand, spells_out_password
 from qcmonitor.errors import UserError
@@ -24,7 +25,7 @@ _MARK = b"qcmonitor backup"  # the archive's comment
 
 
 @dataclass(frozen=True)
-class Kept:
+class Contents:
     """What a copy holds."""
 
     labels: int
@@ -32,7 +33,7 @@ class Kept:
     head: str  # the hash of the last
 
     @classmethod
-    def of(cls, database: Database) -> "Kept":
+    def of(cls, database: Database) -> "Contents":
         with database.reading() as connection:
             last = head(connection)
             return cls(count_labels(connection), last.id if last else 0, last.hash if last else "")
@@ -44,8 +45,8 @@ class Kept:
         )
 
 
-class Keeping(Inbox):
-    def backup(self, file: str | os.PathLike[str]) -> Kept:
+class Backups(Inbox):
+    def backup(self, file: str | os.PathLike[str]) -> Contents:
         """Write the database and the folder's other files to a new ZIP archive, while the study is in use."""
         file, database = Path(file).resolve(), self.database
         if file.exists():
@@ -57,7 +58,7 @@ class Keeping(Inbox):
         with TemporaryDirectory(dir=file.parent, prefix=".") as scratch, self._inbox_held():
             copy, draft = Path(scratch, DATABASE), Path(scratch, "backup")
             self.progress("Copying the database")
-            kept = self._copy_database(database, copy)
+            contents = self._copy_database(database, copy)
             draft.touch(0o600)
             with zipfile.ZipFile(
                 draft, "w", zipfile.ZIP_DEFLATED, compresslevel=1, strict_timestamps=False
@@ -72,9 +73,9 @@ class Keeping(Inbox):
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())
             draft.replace(file)
-        return kept
+        return contents
 
-    def move_to_postgresql(self, url: str) -> Kept:
+    def move_to_postgresql(self, url: str) -> Contents:
         """Copy the whole history into an empty PostgreSQL database, and have `study.toml` name it."""
         from qcmonitor.store.copying import copy_tables
 
@@ -100,9 +101,9 @@ class Keeping(Inbox):
                 draft.write_bytes(_with_database(settings.read_bytes(), url))
             draft.replace(settings)
             mark_as_moved(old)
-            return Kept.of(target)
+            return Contents.of(target)
 
-    def _copy_database(self, database: Database, copy: Path) -> Kept:
+    def _copy_database(self, database: Database, copy: Path) -> Contents:
         from qcmonitor.store.copying import copy_tables
 
         if database.is_sqlite:
@@ -115,8 +116,13 @@ class Keeping(Inbox):
             return _checked(copied)
 
 
-def restore(file: str | os.PathLike[str], folder: str | os.PathLike[str]) -> Kept:
-    """Make a new or empty folder the study that a backup holds, on SQLite."""
+def restore(
+    file: str | os.PathLike[str], folder: str | os.PathLike[str], *, notify: bool = False
+) -> Contents:
+    """Make a new or empty folder the study that a backup holds, on SQLite.
+
+    Without `notify`, its `[notify]` settings become comments, so that a copy sends nothing to real people.
+    """
     file, folder = Path(file), Path(folder).resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder} is not empty, and a restore replaces nothing. Name a new folder.")
@@ -132,18 +138,21 @@ def restore(file: str | os.PathLike[str], folder: str | os.PathLike[str]) -> Kep
         except (zipfile.BadZipFile, zlib.error, EOFError) as error:
             raise UserError(f"{file} is damaged ({error}). Restore another backup.") from None
         with closing(Database(Path(scratch, DATABASE))) as database:
-            kept = _checked(database)
+            contents = _checked(database)
+        if not notify:
+            settings = Path(scratch, _SETTINGS)
+            settings.write_bytes(_without_addresses(settings.read_bytes()))
         # The settings come last, so that a restore that is cut short leaves no study.
         for path in sorted(Path(scratch).iterdir(), key=lambda path: path.name == _SETTINGS):
             path.rename(folder / path.name)
-    return kept
+    return contents
 
 
-def _checked(database: Database) -> Kept:
+def _checked(database: Database) -> Contents:
     with database.reading() as connection:
         if (verdict := connection.exec_driver_sql("PRAGMA quick_check(1)").scalar()) != "ok":
             raise UserError(f"The study's database is damaged ({verdict}). Restore an earlier backup.")
-    return Kept.of(database)
+    return Contents.of(database)
 
 
 def _files(folder: Path, top: Path) -> Iterator[Path]:
@@ -177,3 +186,15 @@ def _with_database(settings: bytes, url: str | None) -> bytes:
     if url:
         document["database"] = url
     return tomlkit.dumps(document).encode()
+
+
+def _without_addresses(settings: bytes) -> bytes:
+    import tomlkit
+
+    document = tomlkit.parse(settings.decode("utf-8-sig"))
+    if "notify" not in document:
+        return settings
+    table = tomlkit.dumps({"notify": document.unwrap()["notify"]})
+    del document["notify"]
+    heading = "`qcmonitor restore` turned messages off. To turn them on, remove the # from the lines below."
+    return f"{tomlkit.dumps(document)}\n# {heading}\n{indent(table, '# ')}".encode()

@@ -21,7 +21,7 @@ class Corrected:
     new: str
 
 
-class Amending(Workspace):
+class Corrections(Workspace):
     def correct(
         self,
         *,

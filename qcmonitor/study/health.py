@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import RowMapping
 
-from qcmonitor.config.base import duration_text
+from qcmonitor.config.base import duration_words
 from qcmonitor.monitor.words import count
 from qcmonitor.scales.figures import moment
 from qcmonitor.store.results import logged_cycles
 from qcmonitor.study.frames import frame_of
-from qcmonitor.study.keeping import Keeping
 from qcmonitor.study.running import Running, problems
 
 if TYPE_CHECKING:
@@ -20,7 +19,7 @@ if TYPE_CHECKING:
 _SLACK = timedelta(seconds=10)  # to start up, and to let the inbox settle
 
 
-class Operating(Running, Keeping):
+class Health(Running):
     def check(self) -> list[str]:
         """All that needs a person, a sentence each. An empty list means that nothing does."""
         from qcmonitor.notify.courier import owed
@@ -56,7 +55,7 @@ class Operating(Running, Keeping):
             return _problems(last)
         stopped = (
             f"Cycles have stopped: the last ended at {finished.astimezone(settings.zone):%Y-%m-%d %H:%M %Z}, "
-            f"and one is due every {duration_text(settings.schedule.every)}. "
+            f"and one is due every {duration_words(settings.schedule.every)}. "
             "Check that `qcmonitor watch` is running."
         )
         return [stopped, *_problems(last)]

@@ -1,4 +1,4 @@
-"""Past draws and their worklists, and the figures on adjudication and on a crowd."""
+"""Past draws, and what is left to read of their worklists."""
 
 from collections import Counter
 from typing import TYPE_CHECKING
@@ -30,9 +30,6 @@ if TYPE_CHECKING:
     from qcmonitor.sampling.drawing import Repeated
 
 _DRAWS = "draw task tier design seed drawn_at actor readers frame drawn read"
-_ADJUDICATION = (
-    "task rater cases adjudicated sided_with overruled adjudication_rate sided_with_rate overruled_per_case"
-)
 
 
 def tier_named(word: str) -> Tier:
@@ -44,7 +41,7 @@ def tier_named(word: str) -> Tier:
     return tier
 
 
-class DrawRecords(Results):
+class Worklists(Results):
     def draws(self, *, latest: bool = True) -> "pd.DataFrame":
         """A row for each draw and task: how many items could be drawn, were drawn, and have been read.
 
@@ -130,31 +127,6 @@ class DrawRecords(Results):
                             theirs |= (picks.draw_id == head.id) & (picks.reader == position)
                 picks = picks[theirs]
             return worklist_of(connection, picks, heads)
-
-    def adjudication(self) -> "pd.DataFrame":
-        """From the last cycle, a row for each adjudicated task (with no `rater`) and each of its readers."""
-        rows = []
-        for result in self.snapshot().tasks:
-            if found := result.workflow.adjudication:
-                rows.append(dict(found) | {"task": result.name, "adjudication_rate": found.rate})
-                for reader in found.readers:
-                    derived = {
-                        name: getattr(reader, name)
-                        for name in ("overruled", "sided_with_rate", "overruled_per_case")
-                    }
-                    rate = reader.adjudicated / reader.cases
-                    rows.append(dict(reader) | derived | {"task": result.name, "adjudication_rate": rate})
-        return frame_of(rows, _ADJUDICATION.split()).astype({"sided_with": "Int64", "overruled": "Int64"})
-
-    def crowd(self) -> "pd.DataFrame":
-        """From the last cycle, how a crowd's agreement with the experts grows with the number of votes."""
-        rows = [
-            dict(votes) | {"task": result.name, "metric": result.metric}
-            for result in self.snapshot().tasks
-            if result.workflow.crowd
-            for votes in result.workflow.crowd.by_votes
-        ]
-        return frame_of(rows, ["task", "votes", "metric", "pairs", "estimate", "ci_low", "ci_high"])
 
     def _outstanding(self, connection: Connection, latest: bool) -> Picks:
         import numpy as np

@@ -26,7 +26,7 @@ class DemoClock:
         return system_clock() if self.at is None else microseconds(self.at)
 
 
-class History:
+class Events:
     def __init__(self, study: Study, clock: DemoClock, labels: pd.DataFrame, today: date) -> None:
         self._study, self._clock, self._labels, self._today = study, clock, labels, today
         self._waiting = labels
