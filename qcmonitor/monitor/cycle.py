@@ -9,11 +9,7 @@ from pathlib import Path
 from qcmonitor.config import Settings
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.alerts import MONITOR, load_alerts, reconcile
-from qcmonitor.monitor.assessment import analyse_task, assess
-from qcmonitor.monitor.detail import rater_detail
 from qcmonitor.monitor.results import CHARTED_KINDS, TaskResults
-from qcmonitor.monitor.segmentation import score_new_pairs
-from qcmonitor.monitor.segmentation_files import check_files
 from qcmonitor.monitor.snapshot import current_fingerprints
 from qcmonitor.scales import tasks_with_files
 from qcmonitor.store.alerts import recorded_rows
@@ -46,6 +42,8 @@ def recompute(
     """A task that fails is recorded as failed and tried again next time; the others go on."""
     with_files = tasks_with_files(settings)
     for task in with_files:
+        from qcmonitor.monitor.segmentation_files import check_files
+
         check_files(database, task, folder)
     with database.reading() as connection:
         done, wanted = fingerprints(connection), current_fingerprints(connection, settings)
@@ -55,6 +53,8 @@ def recompute(
         progress(f"Computing {task} ({number} of {len(due)})")
         try:
             if task in with_files:
+                from qcmonitor.monitor.segmentation import score_new_pairs
+
                 score_new_pairs(database, settings, task, progress)
             outcome.raised += _recompute_task(database, settings, task, wanted[task])
             outcome.tasks.append(task)
@@ -72,6 +72,9 @@ def recompute(
 
 
 def _recompute_task(database: Database, settings: Settings, task: str, fingerprint: str) -> list[int]:
+    from qcmonitor.monitor.assessment import analyse_task, assess
+    from qcmonitor.monitor.detail import rater_detail
+
     results, details = [], []
     with database.reading() as connection:
         alerts = load_alerts(connection)
