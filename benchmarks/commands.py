@@ -3,7 +3,8 @@
     python benchmarks/commands.py [--labels 1e3 1e5 1e6] [--raters 5 500] [--scale nominal continuous]
                                   [--tasks 1] [--database sqlite postgresql] [--only import run]
 
-Three items share each subject. A PostgreSQL server's own time is not counted.
+Three items share each subject. On the mask scale each label is a 96 x 96 PNG file of its own.
+A PostgreSQL server's own time is not counted.
 """
 
 import argparse
@@ -24,6 +25,7 @@ SCALES = {
     "ordinal": (0.3, 0.3, 0.2, 0.1, 0.1),
     "multilabel": (0.5, 0.2, 0.2, 0.1),
     "continuous": (),
+    "mask": (),
 }
 OPTION_SETS = ["none", "a", "b", "a|c"]
 WEEKS, LABELS_AN_ITEM, LABELS_A_FILE = 40, 2.15, 1_000_000
@@ -66,9 +68,27 @@ def write_study(folder: Path, labels: int, raters: int, scale: str, tasks: int, 
     )
     rng = np.random.default_rng(0)
     frame = pd.concat(simulate(trial, rng=rng).frame(f"t{i}", answers) for i in range(tasks))
+    if scale == "mask":
+        frame["value"] = write_outlines(folder, frame["value"].astype(float), rng)
     write_csv(frame[-2:], folder / "few.csv")
     for start in range(0, len(frame) - 2, LABELS_A_FILE):
         write_csv(frame[:-2][start : start + LABELS_A_FILE], folder / f"labels-{start:09}.csv")
+
+
+def write_outlines(folder: Path, sizes, rng) -> list[str]:
+    """An ellipse for each measurement, with a slightly wavy edge that makes it unlike any other."""
+    import numpy as np
+    from PIL import Image
+
+    y, x = np.mgrid[-48:48, -48:48]
+    distance, angle = np.hypot(x, 1.3 * y), np.arctan2(y, x)
+    waves = np.array([wave(turns * angle) for turns in range(2, 8) for wave in (np.sin, np.cos)])
+    (folder / "masks").mkdir()
+    paths = [f"masks/{number}.png" for number in range(len(sizes))]
+    for path, radius in zip(paths, 12 + 28 * sizes.rank(pct=True), strict=True):
+        edge = radius + np.tensordot(rng.normal(0, 0.2, len(waves)), waves, 1)
+        Image.fromarray(distance < edge).save(folder / path, compress_level=1)
+    return paths
 
 
 def measure(folder: Path, words: list[str]) -> str:
