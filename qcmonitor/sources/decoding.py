@@ -30,6 +30,8 @@ class Text:
 
 def decode(content: bytes, encoding: str | None) -> Text:
     """`encoding` is for a file that is not in Unicode, so one source can take files of both kinds."""
+    if content.isascii() and b"\0" not in content:  # It is UTF-8 already, so it needs no copy.
+        return Text(content, has_unreadable_bytes=False)
     import chardet
 
     other = encoding or "ascii"
@@ -46,8 +48,6 @@ def decode(content: bytes, encoding: str | None) -> Text:
         raise UserError(f"no encoding is named {encoding!r}. A usual one is windows-1252.") from None
     if found is None:
         raise UserError("it is not text, nor any format that can be imported. Save it as CSV or Excel.")
-    if found == "ascii" and content.isascii():  # It is UTF-8 already, and a copy would double the memory.
-        return Text(content, has_unreadable_bytes=False)
     stream = io.TextIOWrapper(io.BytesIO(content), found, errors="replace", newline="")
     utf8 = io.BytesIO()
     while part := stream.read(1 << 20):  # Python may need four bytes a letter to hold the whole text.

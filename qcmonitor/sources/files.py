@@ -39,7 +39,7 @@ class Opened:
     """Where the paths that it holds start from."""
     sha256: str
     format: Format
-    read: Reader
+    read: Reader | None
     confined: bool = False
     """Whether its paths must stay inside that folder, as those of an upload must."""
     encoding: str | None = None
@@ -52,10 +52,15 @@ class Opened:
             source = source.model_copy(update={"encoding": self.encoding})
         key = (source.sheet, source.encoding, frozenset(expected))
         if key not in self._tables:
+            assert self.read, "the file's bytes have been released"
             self._tables[key] = self.read(source, expected)
         return self._tables[key].with_constants(
             {FILE: self.stem, FOLDER: self.folder.name, **(source.parts_of_name(self.name) or {})}
         )
+
+    def release_bytes(self) -> None:
+        """Frees their memory. Only the tables that have been read can be asked for afterwards."""
+        self.read = None
 
     @property
     def stem(self) -> str:

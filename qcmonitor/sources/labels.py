@@ -78,9 +78,11 @@ def labels_of(
     labelled_at: str | None = None,
     stored: Stored | None = None,
 ) -> LabelFile:
+    """Like `read_labels`, for a file that is already open. It can be called only once on each."""
     if not settings.tasks:
         raise UserError("study.toml has no task yet. Add a [tasks.NAME] table with its scale and categories.")
     match = choose_source(file, settings, source)
+    file.release_bytes()
     table = match.table
     layout = find_answers(table, match.source, settings.tasks, row_per_label=file.format in _ROW_PER_LABEL)
     unit_column = match.source.unit or ("unit" if file.format in ("aim", "dicom_sr") else None)

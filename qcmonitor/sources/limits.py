@@ -6,10 +6,10 @@ from qcmonitor.errors import UserError
 
 MEGABYTE = 1_000_000
 
-FILE_BYTES = 1000 * MEGABYTE
+FILE_BYTES = 2000 * MEGABYTE  # One column of Arrow text can hold 2,147.
 DOCUMENT_BYTES = 500 * MEGABYTE  # JSON takes several times its size in memory
 XML_BYTES = 50 * MEGABYTE
-EXPANDED_BYTES = 1000 * MEGABYTE
+EXPANDED_BYTES = 2000 * MEGABYTE
 ROWS = 20_000_000
 COLUMNS = 5_000
 CELLS = 200_000_000

@@ -61,8 +61,17 @@ def _copy(cursor: Any, target: str, columns: list[Array]) -> None:
     import pyarrow as pa
     import pyarrow.csv
 
-    rows = pa.table({str(index): pa.array(values, from_pandas=True) for index, values in enumerate(columns)})
+    rows = pa.table({str(index): _for_csv(values) for index, values in enumerate(columns)})
     text = pa.BufferOutputStream()
     pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=False))
     with cursor.copy(f"COPY {target} FROM STDIN (FORMAT csv, ENCODING 'UTF8')") as copy:
         copy.write(text.getvalue().to_pybytes())
+
+
+def _for_csv(values: Array) -> Any:
+    """NaN becomes null, and bytes take PostgreSQL's hexadecimal form."""
+    import pyarrow as pa
+
+    if isinstance(values[0], bytes):
+        return pa.array([f"\\x{data.hex()}" for data in values], pa.large_string())
+    return pa.array(values, from_pandas=True)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from qcmonitor.config import Monitoring
+from qcmonitor.config.audit import Audit
 from qcmonitor.sources.guessing.drafts import Draft, Guess
 
 REVIEW = "REVIEW"
@@ -23,6 +24,18 @@ _SOURCE_EXAMPLE = """\
 # labelled_at = "createDate"
 # subject = "patientID"         # the patient or slide that several items share
 # tasks = { finding = "label" } # each task's column"""
+_AUDIT_PROMPTS = {
+    "instrument": "the viewer, scanner and scoring guide",
+    "subject_population": "whom the subjects represent",
+    "rater_population": "whom the raters represent",
+    "rationale": "what was known of reliability, and why it is measured here",
+    "sample_size": "how the numbers of raters, subjects and re-reads were chosen",
+    "sampling_method": "how subjects and raters were selected",
+    "rating_process": "timing, the clinical information shown, and blinding",
+    "independence": "whether raters could confer",
+    "characteristics": "the raters' training and experience, and the mix of subjects",
+    "relevance": "what the results mean for the trial",
+}
 
 
 def settings_text(name: str, draft: Draft) -> str:
@@ -34,6 +47,7 @@ def settings_text(name: str, draft: Draft) -> str:
         *(_source(source, guess, guess.title) for source, guess in draft.sources.items()),
         *([] if draft.sources else [iter([_SOURCE_EXAMPLE])]),
         _operation(),
+        _audit(),
     ]
     return "\n\n".join("\n".join(block) for block in blocks) + "\n"
 
@@ -109,6 +123,12 @@ def _operation() -> Iterator[str]:
     yield _noted('every = "15m"', "how often `watch` runs a cycle; s, m, h or d")
     yield "\n[notify]"
     yield _noted("urls = []", 'Apprise URLs for the coordinator; "${NAME}" reads the environment')
+
+
+def _audit() -> Iterator[str]:
+    yield "# The sponsor's report quotes these descriptions. Fill them in before the first `qcmonitor audit`."
+    yield "[audit]"
+    yield from (_noted(f'{key} = ""', _AUDIT_PROMPTS[key]) for key in Audit().descriptions)
 
 
 def _line(key: str, value: Any, *, review: str = "", whole_key: bool = False) -> str:

@@ -25,7 +25,6 @@ from support.files import (
     workbook,
 )
 
-from qcmonitor import Study
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
 from qcmonitor.sources.labels import read_labels
@@ -95,10 +94,9 @@ def refused(work, *arguments, **options):
 
 
 @pytest.mark.parametrize("name", SOUND)
-def test_a_damaged_file_is_read_or_refused_and_a_refusal_changes_nothing(tmp_path, name):
+def test_a_damaged_file_is_read_or_refused_and_a_refusal_changes_nothing(tmp_path, new_study, name):
     rng = random.Random(name)
-    saved(tmp_path, TASKS + SDTM, "study.toml")
-    with Study(tmp_path) as study:
+    with new_study(TASKS + SDTM) as study:
         assert study.import_labels(saved(tmp_path, SOUND[name], name)).stored
         before, refusals = study.labels(), 0
         for attempt in range(TRIES):

@@ -1,5 +1,6 @@
 """`init`, with and without files."""
 
+import tomllib
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +35,7 @@ def draft(tmp_path):
 
 def test_a_plain_start_is_valid_marks_its_minimum_and_is_never_overwritten(tmp_path):
     text = start_study(tmp_path).path.read_text(encoding="utf-8")
+    assert tomllib.loads(text)["audit"] == parse_settings(text).audit.descriptions
     assert parse_settings(text).tasks["finding"].minimum
     assert "REVIEW" in next(line for line in text.splitlines() if line.startswith("minimum"))
     with pytest.raises(UserError, match="already exists"):

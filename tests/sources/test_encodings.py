@@ -65,7 +65,7 @@ def test_json_and_an_unknown_encoding_are_refused_with_the_cause(tmp_path):
     with pytest.raises(UserError, match="not in UTF-8"):
         read(tmp_path, '[{"item": "é"}]'.encode("cp1252"))
     with pytest.raises(UserError, match="no encoding is named 'windows'"):
-        read(tmp_path, table("r01"), encoding="windows")
+        read(tmp_path, table("é"), encoding="windows")
 
 
 def test_init_keeps_the_encoding_for_later_imports_and_agreement_takes_it(tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -14,7 +15,7 @@ from qcmonitor.study.drafting import start_study
 
 
 @pytest.fixture
-def monitored(tmp_path):
+def monitored(tmp_path, empty_database):
     """Gives each (task, rater, reference) its pairs and estimate."""
 
     def run(folder, *patterns, without="", where=""):
@@ -24,6 +25,7 @@ def monitored(tmp_path):
             text = drafted.path.read_text(encoding="utf-8")
             text = text.replace("[sources.results]", f"[sources.results]\n{where}")
             drafted.path.write_text(re.sub(f"(?m)^({without}) = .*", "", text), encoding="utf-8")
+        shutil.copy(empty_database, tmp_path)
         with Study(tmp_path) as study:
             assert all(study.import_labels(file).rows for file in drafted.files)
             assert study.import_labels(drafted.files[-1]).stored == 0

@@ -54,6 +54,7 @@ FORMS = {
     "trailing separators": joined(end=",,\n"),
     "no last line end": CLEAN.rstrip(),
     "title": 'Reads, week 3\n"Exported by\nthe lab"\n\n' + CLEAN,
+    "lines in a cell": CLEAN.replace("\n", ',"one,\n""two"""\n').replace('"one,\n""two"""', "note", 1),
     "footer": CLEAN + "\nEnd of report\n",
     "totals": CLEAN + "Total,,,12.5,\n",
     "units": CLEAN.replace("\n", "\n(id),,,,\n", 1),
@@ -104,10 +105,28 @@ def test_a_dataframe_reads_like_its_file_and_is_hashed_by_content():
 
 
 @pytest.mark.parametrize(
-    ("form", "rows"), [("title", [5, 6, 8]), ("blank rows", [4, 7, 13]), ("workbook", [4, 5, 7])]
+    ("form", "rows"),
+    [
+        ("title", [5, 6, 8]),
+        ("blank rows", [4, 7, 13]),
+        ("workbook", [4, 5, 7]),
+        ("lines in a cell", [2, 3, 5]),
+    ],
 )
 def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path, form, rows):
     assert read(tmp_path, FORMS[form]).labels["row"].tolist() == rows
+
+
+def test_stray_quotation_marks_cannot_swallow_the_rows_between_them(tmp_path):
+    rows = "".join(f"{item},found,r01,1,2026-03-04,{note}\n" for item, note in enumerate(['"x', "", '"y']))
+    with pytest.raises(UserError, match="row 2 has a quotation mark"):
+        read(tmp_path, HEADER.replace("\n", ",note\n") + rows)
+
+
+def test_a_dataframes_times_keep_their_zone():
+    frame = pd.DataFrame(TYPED[1:], columns=TYPED[0])
+    frame["labelled_at"] = frame["labelled_at"].dt.tz_localize("UTC").dt.tz_convert("Asia/Kolkata")
+    assert plain(read_labels(frame, settings(top='timezone = "Europe/Paris"'))) == LABELS
 
 
 def test_optional_columns(tmp_path):

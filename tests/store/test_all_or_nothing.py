@@ -2,12 +2,12 @@
 
 import resource
 import subprocess
-import time
+import sys
 
 import pandas as pd
 import pytest
 from sqlalchemy import event, select
-from support.studies import COMMAND, command, labels
+from support.studies import command, labels
 
 from qcmonitor import UserError
 from qcmonitor.store.schema import metadata
@@ -87,12 +87,20 @@ def test_a_disk_that_takes_no_more_bytes(study, tmp_path):
     assert study.import_labels(file).stored == 30_000
 
 
+# With so small a cache, the labels reach the disk before the process is killed.
+KILLED_BEFORE_SEALING = """
+import os, signal, sys, sqlalchemy, qcmonitor, qcmonitor.store.chain as chain
+study = qcmonitor.Study(sys.argv[1])
+sqlalchemy.event.listen(study.database.engine, "checkout", lambda db, *_: db.execute("PRAGMA cache_size = 5"))
+chain.Entry.seal = lambda _: os.kill(os.getpid(), signal.SIGKILL)
+study.import_labels(sys.argv[2])
+"""
+
+
 def test_a_kill_in_mid_write(study, tmp_path):
-    before, file, log = contents(study), large_file(tmp_path, 200_000), study.folder / "study.db-wal"
+    before, file = contents(study), large_file(tmp_path, 5000)
     study.close()
-    with subprocess.Popen([*COMMAND, "--study", study.folder, "import", file]) as process:
-        while process.poll() is None and not (log.exists() and log.stat().st_size > 100_000):
-            time.sleep(0.001)
-        process.kill()
-    assert process.returncode == -9
+    killed = subprocess.run([sys.executable, "-c", KILLED_BEFORE_SEALING, study.folder, file], check=False)
+    assert killed.returncode == -9
+    assert (study.folder / "study.db-wal").stat().st_size > 100_000
     assert contents(study) == before

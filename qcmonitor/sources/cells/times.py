@@ -35,7 +35,7 @@ _HOURS_EAST = {
 }  # fmt: skip
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*([+\-−])(\d\d?)(?::?([0-5]\d))?(?:\s*[\[(].*[\])]|\s+[A-Z]{3,5})?")
 _REWRITES = (
-    (r"[\s\x{202f}]+", " "),
+    (r"[\s\x{202f}]{2,}|[\t\r\n\f\x{202f}]", " "),
     (r"^(\d{4})(\d\d)(\d\d)[T _]?(\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6"),  # DICOM and AIM
     (r"^(\d{4})(\d\d)(\d\d)[T _]?(\d\d)(\d\d)(Z|[+-].*)?$", r"\1-\2-\3 \4:\5\6"),
     (r"^(\w+ \w+ \d+) (\d+:[\d:]+(?: \S+)?) (\d{4})$", r"\1 \3 \2"),  # the `date` command
@@ -100,8 +100,9 @@ def _counted_times(texts: pa.Array, zone: ZoneInfo) -> Times:
 
 def _spelt_times(column: Column, zone: ZoneInfo, order: DateOrder | None, how_to_settle: str) -> Times:
     texts = column.texts
-    for pattern, replacement in _REWRITES:
-        texts = pc.replace_substring_regex(texts, pattern, replacement)
+    if column.matches("|".join(f"(?:{pattern})" for pattern, _ in _REWRITES)).any():
+        for pattern, replacement in _REWRITES:
+            texts = pc.replace_substring_regex(texts, pattern, replacement)
     parts = pc.extract_regex(texts, _PARTS)
     clock = _days(column, parts.field("date"), order, how_to_settle) * _DAY + _time_of_day(column, parts)
     zones = parts.field("zone").dictionary_encode()

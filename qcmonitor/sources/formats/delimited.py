@@ -6,10 +6,11 @@ import re
 from array import array
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import chain, islice
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from qcmonitor.errors import UserError
@@ -42,11 +43,11 @@ def read_delimited(content: Text, expected: Collection[str]) -> Table:
         raise UserError(f"row {header + 1} has the heading {quoted(garbled[0])}: {NAME_THE_ENCODING}.")
     lines = (text.count(b"\n") or text.count(b"\r")) + (not text.endswith(_LINE_ENDS))
     check_shape(lines - 1, len(headings))
-    one_line_each = not re.search("[\r\n]", "".join(chain(*first_rows[: header + 1])))
-    plain = one_line_each and lines * len(headings) <= 2 * len(text)
-    arrays = _plain_columns(text, separator, header, len(headings), lines) if plain else None
-    rows: Indices = np.arange(header + 2, lines + 1)
-    if arrays is None:
+    plain = lines * len(headings) <= 2 * len(text)  # Otherwise most rows must be short.
+    if arrays := plain and _plain_columns(text, separator, header, len(headings), lines):
+        rows: Indices = np.arange(len(arrays[0]), dtype=np.int32) + header + 2
+    else:
+        check_shape(lines - 1, len(headings), limits.SHEET_CELLS)
         arrays, rows = _awkward_columns(text, separator, header, len(headings))
     table = Table(tidy_headings(headings), arrays, rows, decimal_comma_likely=separator == ";")
     table.has_unreadable_bytes = content.has_unreadable_bytes
@@ -73,8 +74,9 @@ def _fit(sample: str, separator: str, expected: Collection[str]) -> tuple[int, i
 def _plain_columns(
     text: bytes, separator: str, header: int, width: int, lines: int
 ) -> list[pa.ChunkedArray] | None:
-    """The quick way, for a file with one row a line and the same number of cells in each."""
-    if b'"' in text and (text.count(b'"') % 2 or f'{separator} "'.encode() in text):
+    """The quick way, for a file whose rows all have the same number of cells. None for any other."""
+    has_quotes = b'"' in text
+    if has_quotes and (text.count(b'"') % 2 or f'{separator} "'.encode() in text):
         return None
     names = [str(index) for index in range(width)]
     try:
@@ -83,31 +85,43 @@ def _plain_columns(
             pyarrow.csv.ReadOptions(
                 column_names=names, skip_rows_after_names=header + 1, use_threads=False, block_size=1 << 23
             ),
-            pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator, ignore_empty_lines=False, newlines_in_values=has_quotes
+            ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
     except (ValueError, pa.ArrowException):
         return None
-    return list(table.columns) if table.num_rows == lines - header - 1 else None
+    # Arrow would let two stray quotation marks swallow the rows between them.
+    trusted = table.num_rows == lines - header - 1 or (has_quotes and _is_well_quoted(text, separator))
+    return list(table.columns) if trusted else None
+
+
+def _is_well_quoted(text: bytes, separator: str) -> bool:
+    """Whether each quotation mark that opens a cell is closed where that cell ends."""
+    ends = rf"\x{ord(separator):02x}\r\n"
+    cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?'
+    return bool(pc.match_substring_regex(pa.scalar(text), rf"\A{cell}(?:[{ends}]{cell})*\z").as_py())
 
 
 def _awkward_columns(
     text: bytes, separator: str, header: int, width: int
 ) -> tuple[list[pa.ChunkedArray], Indices]:
-    """The slower way, for short rows and line breaks inside cells. Also gives each row's number."""
+    """The slower way, for short rows and to name a row that is at fault. Also gives each row's number."""
     body = _body(text, separator, header, width)
     parts, numbers = [], array("q")
-    while batch := list(islice(body, _CELLS_AT_ONCE // max(width, 1))):
+    while batch := list(islice(body, max(_CELLS_AT_ONCE // max(width, 1), 1000))):
         numbers.extend(number for number, _ in batch)
-        check_shape(len(numbers), width, limits.SHEET_CELLS)
-        cells = pa.array([row for _, row in batch], pa.list_(pa.string(), width)).flatten()
-        parts.append([cells.take(np.arange(index, len(cells), width)) for index in range(width)])
+        rows = pa.array([row for _, row in batch], pa.list_(pa.string()))
+        starts, lengths = rows.offsets.to_numpy()[:-1], rows.value_lengths().to_numpy()
+        cells = (pa.array(starts + index, mask=lengths <= index) for index in range(width))
+        parts.append([rows.values.take(positions).fill_null("") for positions in cells])
     arrays = [pa.chunked_array([part[index] for part in parts], pa.string()) for index in range(width)]
     return arrays, np.array(numbers, np.int64)
 
 
 def _body(text: bytes, separator: str, header: int, width: int) -> Iterator[tuple[int, list[str]]]:
-    """Each row below the header that is not blank, with its number, and with as many cells as the header."""
+    """Each row below the header that is not blank, with its number."""
     unpadded = re.sub(f'" +(?=[{re.escape(separator)}\r\n]|$)'.encode(), b'"', text)
     lines = io.TextIOWrapper(io.BytesIO(unpadded), "utf-8", newline="")
     number, short = 0, dict[int, int]()
@@ -123,7 +137,7 @@ def _body(text: bytes, separator: str, header: int, width: int) -> Iterator[tupl
                 )
             if 1 < len(row) < width and not short:
                 short[number] = len(row)
-            yield number, row if len(row) == width else (row + [""] * width)[:width]
+            yield number, row
     except csv.Error:
         raise UserError(
             f'row {number + 1} has a quotation mark (") that is not closed where its cell ends. '

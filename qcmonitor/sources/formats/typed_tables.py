@@ -12,6 +12,8 @@ from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
 from qcmonitor.sources.tables.table import Table, as_text, check_shape, text_array, tidy_headings
 
+_CELLS_AT_ONCE = 100_000
+
 
 def read_frame(frame: pd.DataFrame) -> Table:
     """A named index counts as a column."""
@@ -24,7 +26,12 @@ def read_frame(frame: pd.DataFrame) -> Table:
 def content_hash(table: Table) -> str:
     digest = hashlib.sha256(repr((table.headings, len(table))).encode())
     for array in table.arrays:
-        digest.update("\0".join([*as_text(array).to_pylist(), ""]).encode())
+        for start in range(0, len(array), _CELLS_AT_ONCE):
+            cells = pa.chunked_array(as_text(array[start : start + _CELLS_AT_ONCE])).combine_chunks()
+            digest.update(
+                pc.binary_join(pa.ListArray.from_arrays([0, len(cells)], cells), "\0")[0].as_buffer()
+            )
+            digest.update(b"\0")
     return digest.hexdigest()
 
 

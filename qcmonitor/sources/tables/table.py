@@ -163,6 +163,9 @@ def tidy_headings(headings: Iterable[Any]) -> list[str]:
 
 def as_text(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
     try:
+        if pa.types.is_timestamp(array.type) and array.type.tz:  # Arrow is ten times slower with the zone.
+            in_utc = array.cast(pa.timestamp(array.type.unit)).cast(pa.string())
+            array = pc.binary_join_element_wise(in_utc, "Z", "")
         return pc.fill_null(array.cast(pa.string()), "")
     except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
         return text_array(array.to_pylist())
