@@ -1,22 +1,25 @@
-"""Times the pages of a study of a million labels, and has twenty clients post labels during a cycle.
+"""Times every page, API route and read method of `Study`, then posts labels during cycles. For docs/web.md.
 
-    python benchmarks/web.py [--study DIR]
+    python benchmarks/web.py [--study small large long] [--database sqlite postgresql] [--keep DIR]
 
-`--study` works on a copy of a SQLite study, in place of a simulated one. The server is waitress on loopback.
-It shares this process, so that each request's CPU time can be given beside its wall time, which other work on
-the machine inflates. It exits 1 if a label is lost or the 95th percentile of either is over 300 ms.
+Each figure is the median of a few visits, each after a new label has arrived, in milliseconds of CPU and on
+the clock. The server is waitress on loopback, in this process. A PostgreSQL server's time shows only on the
+clock. `--keep` holds the simulated studies for the next run. It exits 1 if a posted label is lost.
 """
 
 import argparse
+import itertools
 import json
-import os
 import re
+import secrets
 import shutil
 import sys
 import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from urllib.parse import urlencode
 from urllib.request import HTTPCookieProcessor, ProxyHandler, Request, build_opener
@@ -25,151 +28,217 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
+from support.postgres import Postgres
 from support.web import serving
 
 from qcmonitor import Study
+from qcmonitor.monitor.alerts import add_step
+from qcmonitor.monitor.results import Finding
 from qcmonitor.simulation.labels import simulate
 from qcmonitor.simulation.trial import Change, Trial
+from qcmonitor.store.alerts import alerts
 
-GOAL_MS = 300
-TASKS, ROUNDS, CLIENTS, POSTS, BATCH = 10, 20, 20, 10, 25
-TRIAL = Trial(researchers=10, weeks=50, labels_a_week=94, changes=(Change("r03", "careless", 4, week=40),))
+ROUNDS, CLIENTS, POSTS, BATCH = 3, 20, 10, 25
+WEEKS, LABELS_AN_ITEM = 40, 2.15
+TASK = '[tasks.t{}]\nscale = "nominal"\ncategories = [0, 1, 2]\nminimum = 0.5\nreading = "blind"\n'
 
 
-def simulate_study(folder):
-    task = '[tasks.t{}]\nscale = "nominal"\ncategories = [0, 1, 2]\nminimum = 0.5\nreading = "blind"\n'
-    (folder / "study.toml").write_text("".join(map(task.format, range(TASKS))), encoding="utf-8")
+@dataclass(frozen=True)
+class Size:
+    labels: int
+    raters: int
+    tasks: int
+    history: int = 0  # further imports, and as many closed alerts
+
+
+SIZES = {
+    "small": Size(10_000, 5, 2),
+    "large": Size(1_000_000, 500, 2),
+    "long": Size(100_000, 50, 4, history=3000),
+}
+
+
+def build(folder, size):
+    """With an open alert, a researcher's pack, an expert's worklist and an audit report."""
+    folder.mkdir(parents=True)
+    (folder / "study.toml").write_text("".join(map(TASK.format, range(size.tasks))), encoding="utf-8")
+    careless = Change(f"r{3:0{max(len(str(size.raters)), 2)}}", "careless", 6, week=25)
+    pace = size.labels / size.tasks / LABELS_AN_ITEM / WEEKS / size.raters
+    trial = Trial(researchers=size.raters, weeks=WEEKS, labels_a_week=pace, changes=(careless,))
     with Study(folder) as study:
-        for number in range(TASKS):
-            study.import_labels(simulate(TRIAL, rng=np.random.default_rng(number)).frame(f"t{number}"))
+        for number in range(size.tasks):
+            frame = simulate(trial, rng=np.random.default_rng(number)).frame(f"t{number}")
+            later = size.history // size.tasks
+            for part in [frame[: len(frame) - later], *(frame[n:][:1] for n in range(-later, 0))]:
+                study.import_labels(part)
+        study.run(report=False)
+        add_closed_alerts(study, size.history)
+        researcher, expert = visitors_of(study)
+        study.qualify(researcher.rater, task=researcher.task)
+        study.sample("expert", 500, readers=[expert.rater])
+        study.run(report=False)
+        study.audit()
 
 
-def prepare(study):
-    """Gives a researcher a pack and the experts a worklist, and returns who signs in as what."""
-    study.run(report=False)
-    first = {result.tier: result for result in study.snapshot().raters}
-    researcher, expert = first["researcher"], first["expert"]
-    pack = study.qualify(researcher.rater, task=researcher.task)
-    draw = study.sample("expert", 500, readers=[expert.rater])
-    study.run(report=False)
-    roles = {"lead": "coordinator", "monitor": "sponsor", researcher.rater: "rater", expert.rater: "rater"}
-    accounts = [study.add_account(name, role, password=os.urandom(12).hex()) for name, role in roles.items()]
-    return accounts, pack.id, draw.id
+def add_closed_alerts(study, count):
+    """Copies of a real one, shared among the raters, as no simulated trial raises so many."""
+    finding = Finding.model_validate(dict(study.alert_records()[0]))
+    for result in itertools.islice(itertools.cycle(study.snapshot().raters), count):
+        copy = finding.model_copy(update={"task": result.task, "rater": result.rater})
+        with study.database.recording("alert", actor=study.actor) as entry:
+            number = entry.add(
+                alerts, task=copy.task, kind=copy.kind, rater=copy.rater, finding=copy.model_dump_json()
+            )
+            add_step(entry, number, "closed", f"Went through {number % 20} cases with {copy.rater}.")
+
+
+def visitors_of(study):
+    """A researcher's and an expert's results."""
+    first = {result.tier: result for result in reversed(study.snapshot().raters)}
+    return first["researcher"], first["expert"]
 
 
 class Visitor:
-    def __init__(self, address, account, times):
-        self._address, self._times = address, times
-        self._opener = build_opener(ProxyHandler({}), HTTPCookieProcessor())
-        token = re.search('name="csrf_token" value="(.*?)"', self._read("/sign-in"))[1]
-        form = {"csrf_token": token, "name": account.name, "password": account.password}
-        self._read("/sign-in?next=/password", urlencode(form).encode())
+    def __init__(self, address, account=None):
+        self._address, self._opener = address, build_opener(ProxyHandler({}), HTTPCookieProcessor())
+        if account:
+            token = re.search(b'name="csrf_token" value="(.*?)"', self.get("/sign-in"))[1]
+            form = {"csrf_token": token, "name": account.name, "password": account.password}
+            self._opener.open(f"{address}/sign-in?next=/password", urlencode(form).encode()).close()
 
-    def visit(self, kind, path, **query):
-        wall, cpu = time.perf_counter(), time.process_time()
-        page = self._read(f"{path}?{urlencode(query)}")
-        self._times[kind].append((time.perf_counter() - wall, time.process_time() - cpu))
-        return page
-
-    def _read(self, path, form=None):
-        with self._opener.open(self._address + path, form) as response:
-            return response.read().decode()
+    def get(self, path, token=None, body=None):
+        headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"} if token else {}
+        data = None if body is None else json.dumps(body).encode()
+        with self._opener.open(Request(self._address + path, data, headers)) as response:
+            return response.read()
 
 
-def time_pages(study, address, accounts, pack, draw):
-    """Nobody pauses to read, and each round follows a change to the study."""
-    times, rng, snapshot = defaultdict(list), np.random.default_rng(0), study.snapshot()
-    lead, sponsor, researcher, expert = (Visitor(address, account, times) for account in accounts)
-    scored = [result for result in snapshot.raters if result.against]
-    for number in range(ROUNDS):
-        post(address, study.add_token(f"round {number}"), new_labels(study, f"round-{number}", 1))
-        result, alert = scored[rng.integers(len(scored))], rng.choice([a.id for a in snapshot.alerts])
-        lead.visit("overview", "/overview")
-        lead.visit("alerts, raters", "/alerts", sort="-signalled")
-        lead.visit("alerts, raters", "/raters", sort="latest")
-        lead.visit("an alert, a rater", f"/alerts/{alert}")
-        lead.visit("an alert, a rater", "/rater", name=result.rater, task=result.task)
-        pairs = {"rater": result.rater, "task": result.task, "show": "all"}
-        page = lead.visit("items", "/items", **pairs)
-        lead.visit("items", "/items", **pairs, sort="answer", page=3)
-        lead.visit("items", "/item", task=result.task, item=re.search('item=(.*?)"', page)[1])
-        lead.visit("worklists", f"/samples/{draw}", sort="item", page=number + 1)
-        for path in ("/labels", "/samples", "/packs", "/packs/roster", "/reports", "/cycles"):
-            lead.visit("other lists", path)
-        expert.visit("worklists", "/my/worklist", page=number + 1)
-        researcher.visit("a rater's own", "/my/trend")
-        researcher.visit("a rater's own", f"/packs/{pack}")
-        for path in ("/overview", "/raters", f"/alerts/{alert}"):
-            sponsor.visit("the sponsor's", path)
-    return {**times, "all": [pair for pairs in times.values() for pair in pairs]}
+def new_labels(study, count):
+    task, now = next(iter(study.settings.tasks)), study.now().isoformat()
+    label = {"task": task, "value": 0, "rater": "poster", "tier": "researcher", "labelled_at": now}
+    return [label | {"item": secrets.token_hex(8)} for _ in range(count)]
 
 
-def new_labels(study, prefix, count):
-    tasks, now = list(study.settings.tasks.items()), study.now().isoformat()
-    return [
-        {"item": f"{prefix}-{n}", "task": name, "value": next(iter(task.categories), 1)}
-        | {"rater": "poster", "tier": "researcher", "labelled_at": now}
-        for n in range(count)
-        for name, task in [tasks[n % len(tasks)]]
-    ]
+def requests(study, address, token):
+    """By name, starting with the one that changes the study."""
+    researcher, expert = visitors_of(study)
+    roles = {"lead": "coordinator", "monitor": "sponsor", researcher.rater: "rater", expert.rater: "rater"}
+    lead, sponsor, trainee, reader = (
+        Visitor(address, study.add_account(name, role, password=secrets.token_hex(12)))
+        for name, role in roles.items()
+    )
+    alert, whose = study.alert_records()[0].id, f"task={researcher.task}&rater={researcher.rater}"
+    item = re.search(b'item=(.*?)"', lead.get(f"/items?{whose}&show=all"))[1].decode()
+    shared = ["/overview", "/alerts", f"/alerts/{alert}", "/raters", "/reports", "/reports/1/"]
+    pages = {
+        ("coordinator", lead): [
+            *shared,
+            f"/rater?name={researcher.rater}",
+            f"/items?{whose}&show=all&sort=answer",
+            f"/item?task={researcher.task}&item={item}",
+            f"/alerts/{alert}/labels.csv",
+            *["/labels", "/cycles", "/samples", "/samples/1", "/samples/1/worklist.csv"],
+            *["/packs", "/packs/roster", "/packs/1", "/packs/1/answers.csv", "/reports/1.zip"],
+        ],
+        ("sponsor", sponsor): [*shared, f"/rater?name={study.pseudonyms().rater(researcher.rater)}"],
+        ("rater", trainee): ["/my/trend", "/my/packs", "/packs/1"],
+        ("rater", reader): ["/my/worklist", "/my/worklist.csv"],
+    }
+    program = Visitor(address)
+    found = {"API POST /labels": lambda: program.get("/api/v1/labels", token, new_labels(study, 1))}
+    for (role, visitor), paths in pages.items():
+        for path in paths:
+            name = re.sub(r"\d+", "N", path.partition("?")[0])
+            found[f"{role} {name}"] = partial(visitor.get, path)
+    for path in ("/api/v1/status", "/api/v1/alerts?all=true", "/api/v1/openapi.json", "/health"):
+        found[f"API {path.removeprefix('/api/v1')}"] = partial(program.get, path, token)
+    return found
 
 
-def post(address, token, labels):
-    headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-    request = Request(f"{address}/api/v1/labels", json.dumps(labels).encode(), headers)
-    with build_opener(ProxyHandler({})).open(request) as response:
-        return json.load(response)["stored"]
+def read_methods(study):
+    """Those that no page stands for."""
+    researcher, _ = visitors_of(study)
+    plain = """snapshot status reliability alerts imports cycles messages check packs roster draws strata
+        worklist adjudication crowd audit_reports labels pseudonym_key verify"""
+    arguments = dict.fromkeys(plain.split(), ()) | {
+        "alert": [1],
+        "labels_to_reread": [1],
+        "pack": [1],
+        "draw_frame": [1],
+        "repeat_draw": [1],
+        "details": [researcher.task],
+        "rolling": [researcher.task, researcher.rater],
+    }
+    return {f"Study.{name}": partial(getattr(study, name), *given) for name, given in arguments.items()}
 
 
-def post_during_cycles(study, address):
-    """Returns whether every label arrived once."""
-    token, before, start, cycles = study.add_token("clients"), study.snapshot().labels, time.perf_counter(), 0
+def timed(call):
+    cpu, wall = time.process_time(), time.perf_counter()
+    call()
+    return 1000 * (time.process_time() - cpu), 1000 * (time.perf_counter() - wall)
 
-    def client(number):
-        return sum(post(address, token, new_labels(study, f"{number}-{n}", BATCH)) for n in range(POSTS))
+
+def load_ahead(served):
+    """Asks for what the server loads ahead of its visitors, and so waits for it."""
+    for task in served.sponsor_view().snapshot.tasks:
+        served.answers_on(task, "")
+
+
+def post_during_cycles(study, address, token):
+    before = study.snapshot().labels
+
+    def client(_):
+        posts = (
+            Visitor(address).get("/api/v1/labels", token, new_labels(study, BATCH)) for _ in range(POSTS)
+        )
+        return sum(json.loads(answer)["stored"] for answer in posts)
 
     with ThreadPoolExecutor(CLIENTS) as pool:
         clients = [pool.submit(client, number) for number in range(CLIENTS)]
         while not all(one.done() for one in clients):
             assert not study.run(report=False).problems
-            cycles += 1
-    seconds, sent = time.perf_counter() - start, CLIENTS * POSTS * BATCH
-    confirmed, added = sum(one.result() for one in clients), study.snapshot().labels - before
-    damage = study.verify().problems
-    print(f"{CLIENTS} clients sent {sent:,} labels during {cycles} cycles ({seconds:.0f} s): ", end="")
-    print(f"{confirmed:,} confirmed, {added:,} stored.", *damage or ["The history is intact."])
-    return not damage and sent == confirmed == added
+    counts = {CLIENTS * POSTS * BATCH, sum(one.result() for one in clients), study.snapshot().labels - before}
+    if len(counts) > 1 or not study.verify().intact:
+        sys.exit(f"Labels were lost or damaged: {counts} were sent, confirmed and stored.")
 
 
-def wait_until_loaded(served):
-    """Asks for what the server is loading ahead of its visitors, and so waits for it."""
-    for task in served.sponsor_view().snapshot.tasks:
-        served.answers_on(task, "")
+def measure(folder, *, with_clients):
+    times = defaultdict(list)
+    with Study(folder) as study, Study(folder) as served, serving(served) as address:
+        token = study.add_token("benchmark", ["post", "read"])
+        times["Loading ahead, once a cycle"].append(timed(partial(load_ahead, served)))
+        calls = requests(study, address, token) | read_methods(study)
+        for _, (name, call) in itertools.product(range(ROUNDS), calls.items()):
+            times[name].append(timed(call))
+        if with_clients:
+            posting = partial(post_during_cycles, study, address, token)
+            times[f"{CLIENTS} clients post during cycles"].append(timed(posting))
+    return {name: "{:,.0f} / {:,.0f}".format(*np.median(pairs, axis=0)) for name, pairs in times.items()}
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--study", type=Path)
-    given = parser.parse_args().study
-    with tempfile.TemporaryDirectory() as scratch:
-        if given:
-            shutil.copytree(given, scratch, dirs_exist_ok=True)
-        else:
-            simulate_study(Path(scratch))
-        with Study(scratch) as study, Study(scratch) as served:
-            prepared = prepare(study)
-            with serving(served) as address:
-                start = time.perf_counter()
-                wait_until_loaded(served)
-                print(f"The server took {time.perf_counter() - start:.1f} s to load ahead of its visitors.")
-                times = time_pages(study, address, *prepared)
-                print(f"{study.snapshot().labels:,} labels; load average {os.getloadavg()[0]:.1f}")
-                print(f"{'pages':20} requests   wall ms: median, 95%, most    CPU ms: median, 95%, most")
-                for kind, pairs in times.items():
-                    figures = np.percentile(1000 * np.array(pairs), [50, 95, 100], axis=0).T.ravel()
-                    print(f"{kind:20} {len(pairs):8}", *(f"{figure:8.0f}" for figure in figures), flush=True)
-                whole = post_during_cycles(study, address)
-    sys.exit(int(not whole or np.percentile(times["all"], 95, axis=0).max() > GOAL_MS / 1000))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--study", choices=SIZES, nargs="+", default=list(SIZES))
+    parser.add_argument("--database", choices=["sqlite", "postgresql"], nargs="+", default=["sqlite"])
+    parser.add_argument("--keep", type=Path)
+    given, columns = parser.parse_args(), {}
+    server = Postgres() if "postgresql" in given.database else None
+    try:
+        with tempfile.TemporaryDirectory() as scratch:
+            for name, database in itertools.product(given.study, given.database):
+                if not (built := (given.keep or Path(scratch)) / name).exists():
+                    build(built, SIZES[name])
+                folder = shutil.copytree(built, Path(scratch, f"{name}-{database}"))
+                if database == "postgresql":
+                    with Study(folder) as study:
+                        study.move_to_postgresql(server.new_database())
+                columns[f"{name}, {database}"] = measure(folder, with_clients=name == "small")
+    finally:
+        if server:
+            server.remove()
+    print("| CPU / clock, ms |", " | ".join(columns), "|\n|---|" + "--:|" * len(columns))
+    for name in dict.fromkeys(itertools.chain(*columns.values())):
+        print(f"| {name} |", " | ".join(column.get(name, "") for column in columns.values()), "|")
 
 
 if __name__ == "__main__":

@@ -21,12 +21,12 @@ from qcmonitor.audit.scope import Period, Scope
 from qcmonitor.audit.settings_history import Version, changes
 from qcmonitor.config import Settings
 from qcmonitor.errors import UserError
-from qcmonitor.monitor.alerts import Alert, load_alerts
+from qcmonitor.monitor.alerts import Alert, load_alerts, match
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.assessment import analyse_task, assess
 from qcmonitor.monitor.detail import rater_detail
 from qcmonitor.monitor.ledger import Ledger
-from qcmonitor.monitor.results import CHARTED_KINDS, Finding, RaterResult, TaskResult
+from qcmonitor.monitor.results import CHARTED_KINDS, RaterResult, TaskResult
 from qcmonitor.monitor.snapshot import bring_up_to_date
 from qcmonitor.monitor.workflow import DrawProgress
 from qcmonitor.reads import DAY, Bools
@@ -166,9 +166,8 @@ class Gathering:
         episodes = [episode for episode in self.dossier.episodes if episode.alert.task == whole.name]
         for episode in episodes:
             self._follow(episode, analysis, whole)
-        unraised = [
-            f for f in whole.findings if self._is_new(f) and period.meets(f.onset_at or f.signalled_at, None)
-        ]
+        _, new = match(whole.findings, [alert for alert in self._alerts if alert.task == whole.name])
+        unraised = [one for one in new if period.meets(one.onset_at or one.signalled_at, None)]
         standing = [episode.alert for episode in episodes if episode.alert.is_open]
         standing += [
             Alert(**dict(f), id=0, state="open", raised_at=f.signalled_at, steps=[]) for f in unraised
@@ -198,10 +197,6 @@ class Gathering:
                 )
             self._restated += figures
 
-    def _is_new(self, finding: Finding) -> bool:
-        known = [alert for alert in self._alerts if alert.episode == finding.episode]
-        return not any(alert.ended_at is None or finding.signalled_at <= alert.ended_at for alert in known)
-
     def _follow(self, episode: Episode, analysis: Analysis, whole: TaskResult) -> None:
         alert, reads, names = episode.alert, analysis.reads, analysis.question.raters
         if alert.kind not in CHARTED_KINDS:
@@ -213,7 +208,7 @@ class Gathering:
         ]
         theirs = np.isin(reads.rater, codes) if alert.concerns else reads.tier == Tier.RESEARCHER
         episode.affected = int(
-            (theirs & Period(start=alert.onset_at, end=alert.ended_at).holds(reads.time)).sum()
+            (theirs & Period(start=alert.onset_at, end=alert.covers_until).holds(reads.time)).sum()
         )
         episode.recovery = next((found for found in whole.recoveries if found.alert_id == alert.id), None)
         if sum(other.course is not None for other in self.dossier.episodes) >= MOST_PLOTTED_ALERTS:

@@ -17,6 +17,7 @@ from qcmonitor.audit.known_names import KnownNames
 from qcmonitor.audit.names_in_text import LONG_NUMBER, NameFinder, identifiers, replaced
 from qcmonitor.config import Settings
 from qcmonitor.config.settings import Raters, name_key
+from qcmonitor.monitor.alerts import COVERS_LABELS_UNTIL, Step
 from qcmonitor.monitor.results import Remark
 from qcmonitor.reads import Bools, Ints
 from qcmonitor.roles import Tier
@@ -136,6 +137,8 @@ class Pseudonyms:
             found = self._treatment(field)(value)
         elif isinstance(value, Settings):
             found = self._settings(value)
+        elif isinstance(value, Step) and value.step == COVERS_LABELS_UNTIL:  # its note is a time
+            found = value.model_copy(update={"by": self.actor(value.by)})
         elif isinstance(value, Remark) and value.kind.startswith("mask"):  # it quotes files' paths
             found = Remark(
                 kind=value.kind, rater=None, at=value.at, summary="A mask needs attention on site."

@@ -113,15 +113,18 @@ def list_users(context: typer.Context, as_json: AsJson = False) -> None:
     show_table(["name", "role", "note"], rows)
 
 
-@tokens.command("add", epilog="Example: qcmonitor tokens add label-studio --only post")
+@tokens.command("add", epilog="Example: qcmonitor tokens add dashboard --scope read")
 def add_token(
     context: typer.Context,
     name: TokenName,
-    only: Annotated[str | None, typer.Option(help="post (labels) or read (status and alerts).")] = None,
+    scope: Annotated[
+        list[str] | None,
+        typer.Option(help="post (labels; the default) or read (status and alerts). Repeat it for both."),
+    ] = None,
 ) -> None:
     """Add a token, and print it this once."""
     with opened(context) as study:
-        secret = study.add_token(name) if only is None else study.add_token(name, [only])
+        secret = study.add_token(name, scope) if scope else study.add_token(name)
     show(secret)
     tell("Keep it safe; it cannot be shown again. Send it as `Authorization: Bearer TOKEN`.")
 

@@ -5,21 +5,20 @@ sets the labels. Users' text belongs in the caption, where it can wrap.
 """
 
 import io
+import re
 from base64 import b64encode
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cache
 from html import escape
-from threading import Lock
 
 import numpy as np
-from matplotlib import rc_context
 from matplotlib.backends.backend_svg import RendererSVG
 from matplotlib.colors import to_rgba
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
-from matplotlib.transforms import Bbox, IdentityTransform
+from matplotlib.transforms import Affine2D, Bbox
 from numpy.typing import ArrayLike
 
 from qcmonitor.reads import Floats
@@ -33,10 +32,11 @@ SOLID, DASHED, DOTTED = (), (4, 3), (1, 2)  # lengths on and off, in line widths
 Range = tuple[float, float]
 Dashes = tuple[int, ...]
 
+_IN_PIXELS = Affine2D()
 _FONT = "font: 11.5px system-ui, Arial, sans-serif"
 _NO_METADATA = dict.fromkeys(("Date", "Creator", "Format", "Type"))
 _COATS = 5  # see-through points are split among this many paths, as only separate paths darken each other
-_DRAWING = Lock()  # Matplotlib's settings are shared between threads
+_CLIP_NAME = re.compile(r'<clipPath id="([^"]+)')
 
 
 @dataclass(frozen=True)
@@ -95,22 +95,22 @@ class Canvas:
         x_ticks = ticks(x) if x_ticks is None else x_ticks
         y_ticks = ticks(y) if y_ticks is None else y_ticks
         left = max(34, 8 + 7 * max(map(len, y_ticks.values()), default=0)) + 16 * bool(y_label)
-        self._box = box = Bbox.from_extents(left, 22 + 16 * bool(x_label), width - 8, height - 18)
-        self._bounds: list[float] = [float(number) for number in box.bounds]
+        bottom, top = 22 + 16 * bool(x_label), height - 18
+        self._panel = left, bottom, width - 8 - left, top - bottom  # its corner, width and height
         self._marks: list[_Mark] = []
         self._texts: list[str] = []
 
         self.line([*x, np.nan] * len(y_ticks), np.repeat(list(y_ticks), 3), colour=RULE, width=0.8, layer=1)
         for value, label in y_ticks.items():
-            self._text(box.x0 - 6, self._at(x[0], value)[1] - 4, label, align="end")
+            self._text(left - 6, self._at(x[0], value)[1] - 4, label, align="end")
         self.line(x, (y[0], y[0]), colour=MUTED, width=0.8, clip=False)
         feet = self._pixels(list(x_ticks), np.full(len(x_ticks), y[0]))
         self._marks.append(_Mark(_repeated([(0, 0), (0, -4)], feet), MUTED, width=1))
         for value, label in x_ticks.items():
             half = 3.7 * len(label)
-            self._text(min(max(self._at(value, y[0])[0], half), width - half), box.y0 - 17, label)
-        self._text((box.x0 + box.x1) / 2, 4, x_label)
-        self._text(11, (box.y0 + box.y1) / 2, y_label, turn=90)
+            self._text(min(max(self._at(value, y[0])[0], half), width - half), bottom - 17, label)
+        self._text((left + width - 8) / 2, 4, x_label)
+        self._text(11, (bottom + top) / 2, y_label, turn=90)
 
     def line(
         self,
@@ -158,27 +158,28 @@ class Canvas:
     def level(self, y: float, label: str = "", *, colour: str = INK, dashes: Dashes = DASHED) -> None:
         """A horizontal line, named at its left end."""
         self.line(self.x, (y, y), colour=colour, width=1, dashes=dashes)
-        self._text(self._box.x0 + 4, self._at(self.x[0], y)[1] + 4, label, align="start", colour=colour)
+        self._text(self._panel[0] + 4, self._at(self.x[0], y)[1] + 4, label, align="start", colour=colour)
 
     def event(self, x: float, label: str = "", *, colour: str = ORANGE, dashes: Dashes = SOLID) -> None:
         """A vertical line, named above the panel."""
         self.line((x, x), self.y, colour=colour, width=1.2, dashes=dashes, clip=False)
         across = min(self._at(x, self.y[0])[0], self._size[0] - 3.2 * len(label))
-        self._text(across, self._box.y1 + 5, label, colour=colour)
+        self._text(across, self._at(x, self.y[1])[1] + 5, label, colour=colour)
 
     def plot(self, alt: str) -> Plot:
         """`alt` says in words what the picture shows."""
         svg = io.StringIO()
-        with _DRAWING, rc_context({"svg.hashsalt": "qcmonitor"}):
-            renderer = RendererSVG(*self._size, svg, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
-            for mark in sorted(self._marks, key=lambda mark: mark.layer):
-                self._draw(renderer, mark)
-            renderer.finalize()  # type: ignore[no-untyped-call]
+        renderer = RendererSVG(*self._size, svg, metadata=_NO_METADATA)  # type: ignore[no-untyped-call]
+        for mark in sorted(self._marks, key=lambda mark: mark.layer):
+            self._draw(renderer, mark)
+        renderer.finalize()  # type: ignore[no-untyped-call]
         shown = svg.getvalue().replace("</svg>", f'<g style="{_FONT}">{"".join(self._texts)}</g></svg>')
+        for name in _CLIP_NAME.findall(shown):  # it is random, and the same plot must give the same bytes
+            shown = shown.replace(name, "panel")
         return Plot(f"data:image/svg+xml;base64,{b64encode(shown.encode()).decode()}", alt, *self._size)
 
     def _at(self, x: float, y: float) -> tuple[float, float]:
-        left, bottom, width, height = self._bounds
+        left, bottom, width, height = self._panel
         return (
             left + width * (x - self.x[0]) / (self.x[1] - self.x[0]),
             bottom + height * (y - self.y[0]) / (self.y[1] - self.y[0]),
@@ -193,9 +194,9 @@ class Canvas:
         pen.set_linewidth(mark.width)
         pen.set_capstyle("butt" if mark.dashes else "round")
         pen.set_dashes(0, [length * mark.width for length in mark.dashes] or None)
-        pen.set_clip_rectangle(self._box if mark.clip else None)
+        pen.set_clip_rectangle(Bbox.from_bounds(*self._panel) if mark.clip else None)
         mark.path.should_simplify = False
-        renderer.draw_path(pen, mark.path, IdentityTransform(), None if mark.width else colour)  # type: ignore[no-untyped-call]
+        renderer.draw_path(pen, mark.path, _IN_PIXELS, None if mark.width else colour)  # type: ignore[no-untyped-call]
 
     def _text(
         self, x: float, y: float, words: str, *, align: str = "middle", colour: str = MUTED, turn: int = 0

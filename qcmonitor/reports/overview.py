@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cached_property
 from statistics import median
 
 from qcmonitor.monitor.alerts import Alert
@@ -21,6 +22,9 @@ from qcmonitor.scales.figures import Figures
 Details = Mapping[str, Mapping[str, RaterDetail]]  # by task, then by rater
 
 MOST_PICTURES = 6  # beside alerts
+MOST_CARDS = 12  # further open alerts are folded away
+MOST_PAST_ALERTS = 50
+_ROWS_UNFOLDED, _URGENT_ROWS = 80, 10  # past the first in all, each task shows only its most urgent raters
 _YEAR, _SHORTEST_SPAN = timedelta(days=365.25), timedelta(weeks=4)
 _URGENCY: dict[str, int] = {state: rank for rank, state in enumerate(State)}
 
@@ -37,7 +41,15 @@ class Row:
 class Table:
     task: TaskResult
     rows: list[Row]  # the most urgent first
-    folded: list[Row]  # those with too little data
+    too_few: list[Row]  # those with too little data
+
+    @cached_property
+    def tones(self) -> Counter[str]:
+        return Counter(STATES[result.state].tone for result in self.task.raters)
+
+    @cached_property
+    def standings(self) -> dict[Tier, "Standing | None"]:
+        return {tier: _standing(tier, self) for tier in Tier}
 
 
 @dataclass(frozen=True)
@@ -52,13 +64,13 @@ class Gap:
 class Standing:
     """How a tier does on one task, against the best reference that it has."""
 
-    task: TaskResult
     reference: Reference
-    raters: int
+    raters: int  # who have that figure
+    of_raters: int
     median: float
     lowest: float
     highest: float
-    reviewed_only: bool
+    reviewed_only: int  # how many of them have it on the reviewed items alone
 
 
 @dataclass(frozen=True)
@@ -67,7 +79,6 @@ class TierSummary:
     raters: int
     labels: int
     tones: dict[str, int]  # raters, by the tone of their most urgent state
-    standings: list[Standing]
 
 
 @dataclass(frozen=True)
@@ -84,8 +95,9 @@ class Overview:
     snapshot: Snapshot
     people: int
     alerts: list[Alert]  # open ones, the most urgent first
+    further_alerts: list[Alert]  # open ones beyond those
     pictures: dict[int, tuple[Plot, str]]  # with a title, by alert
-    past_alerts: list[Alert]
+    past_alerts: list[Alert]  # the latest
     gaps: list[Gap]
     unjudged: int  # raters with too little data on every task
     remarks: list[tuple[str, Remark]]
@@ -93,6 +105,16 @@ class Overview:
     tables: list[Table]
     budget: Budget | None
     organisation: Organisation
+
+    @property
+    def compared_tiers(self) -> list[Tier]:
+        return [tier for tier in Tier if any(table.standings[tier] for table in self.tables)]
+
+    def unfolded(self, table: Table) -> int:
+        """How many of a table's rows show before the reader asks for the rest."""
+        if sum(len(one.rows) for one in self.tables) <= _ROWS_UNFOLDED:
+            return len(table.rows)
+        return min(table.tones["alert"] + table.tones["caution"], _URGENT_ROWS)
 
 
 def overview(snapshot: Snapshot, details: Details) -> Overview:
@@ -104,9 +126,10 @@ def overview(snapshot: Snapshot, details: Details) -> Overview:
     return Overview(
         snapshot=snapshot,
         people=len(people),
-        alerts=alerts,
+        alerts=alerts[:MOST_CARDS],
+        further_alerts=alerts[MOST_CARDS:],
         pictures={a.id: shown for a in alerts[:MOST_PICTURES] if (shown := _picture(a, snapshot, details))},
-        past_alerts=[alert for alert in reversed(snapshot.alerts) if not alert.is_open],
+        past_alerts=[alert for alert in reversed(snapshot.alerts) if not alert.is_open][:MOST_PAST_ALERTS],
         gaps=_gaps(snapshot),
         unjudged=len(people - {row.result.rater for table in tables for row in table.rows}),
         remarks=[(task.name, remark) for task in snapshot.tasks for remark in task.remarks],
@@ -190,7 +213,7 @@ def _table(task: TaskResult, details: Mapping[str, RaterDetail], window: int) ->
             trend = sparkline(rolling, bottom=bottom, minimum=minimum, window=window)
         reference = main[result.rater].reference if result.rater in main else None
         row = Row(result, reference, result.against.get(reference) if reference else None, trend)
-        (table.folded if result.state == State.TOO_FEW_PAIRS else table.rows).append(row)
+        (table.too_few if result.state == State.TOO_FEW_PAIRS else table.rows).append(row)
     return table
 
 
@@ -200,10 +223,7 @@ def _tier(tier: Tier, tables: list[Table]) -> TierSummary:
     worst = {r.rater: STATES[r.state].tone for r in sorted(results, key=lambda r: -_URGENCY[r.state])}
     # The parts of one task hold the same labels.
     labels = {task.task: task.labels_by_tier.get(tier.word, 0) for task in tasks}
-    standings = [
-        standing for table in tables if not table.task.workflow.crowd and (standing := _standing(tier, table))
-    ]
-    return TierSummary(tier, len(worst), sum(labels.values()), Counter(worst.values()), standings)
+    return TierSummary(tier, len(worst), sum(labels.values()), Counter(worst.values()))
 
 
 def _standing(tier: Tier, table: Table) -> Standing | None:
@@ -214,8 +234,9 @@ def _standing(tier: Tier, table: Table) -> Standing | None:
             if row.result.tier == tier.word and row.reference == reference and row.figures
         ]
         if values := [f.estimate for f in found if f.independent and f.estimate is not None]:
-            partial = any(figures.reviewed_only for figures in found)
+            partial = sum(figures.reviewed_only for figures in found)
+            members = sum(result.tier == tier.word for result in table.task.raters)
             return Standing(
-                table.task, reference, len(values), median(values), min(values), max(values), partial
+                reference, len(values), members, median(values), min(values), max(values), partial
             )
     return None

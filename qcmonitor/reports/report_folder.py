@@ -114,7 +114,14 @@ def _page(template: str, snapshot: Snapshot, to_raters: str, **values: object) -
 
     settings = snapshot.settings
     return render(
-        template, zone=settings.zone, settings=settings, link=link, anchor=slug, words=wording, **values
+        template,
+        zone=settings.zone,
+        settings=settings,
+        link=link,
+        task_link=lambda task: f"#{slug(task)}",
+        anchor=slug,
+        words=wording,
+        **values,
     )
 
 

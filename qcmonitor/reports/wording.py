@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from qcmonitor.monitor.alerts import REDIAGNOSED, RETURNED, VANISHED, Alert
+from qcmonitor.monitor.alerts import COVERS_LABELS_UNTIL, IN_DOUBT, REDIAGNOSED, RETURNED, VANISHED, Alert
 from qcmonitor.monitor.results import CHARTED_KINDS, State
 from qcmonitor.roles import Reference
 
@@ -87,7 +87,13 @@ REFERENCES = {
     Reference.SELF: "Own first read",
 }
 
-_STEPS = {VANISHED: "Signal gone", RETURNED: "Signal back", REDIAGNOSED: "New diagnosis"}
+_STEPS = {
+    VANISHED: "Signal gone",
+    RETURNED: "Signal back",
+    REDIAGNOSED: "New diagnosis",
+    IN_DOUBT: "Now in doubt",
+    COVERS_LABELS_UNTIL: "Covers labels dated up to",
+}
 
 
 def alert_label(alert: Alert) -> Label:

@@ -47,8 +47,8 @@ class Tokens(Workspace):
         with self.database.reading() as connection:
             return list(map(Token.of, store.token_rows(connection)))
 
-    def add_token(self, name: str, scopes: Iterable[str] = Scope) -> str:
-        """Returns the secret, of which only a hash is kept."""
+    def add_token(self, name: str, scopes: Iterable[str] = (Scope.POST,)) -> str:
+        """Returns the secret, of which only a hash is kept. Reading shows raters' names, so ask for it."""
         name, wanted, secret = checked_name(name), set(scopes), f"qcm_{secrets.token_urlsafe(32)}"
         for word in wanted - set(Scope) if wanted else [""]:
             raise UserError(f"There is no scope {word!r}. {suggestion(word, map(str, Scope))}")

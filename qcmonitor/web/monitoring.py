@@ -8,7 +8,6 @@ from flask.typing import ResponseReturnValue
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.alerts import Alert
 from qcmonitor.monitor.results import State
-from qcmonitor.reports.sampling import organisation
 from qcmonitor.reports.wording import STATES
 from qcmonitor.study.api import Study
 from qcmonitor.study.users import Role
@@ -29,8 +28,8 @@ def overview() -> ResponseReturnValue:
     return page(
         "overview",
         view=view().overview,
-        work=organisation(view().snapshot.tasks),
         troubles=troubles,
+        task_link=lambda task: url_for(".raters", task=task),
         alert_link=_alert_link,
     )
 
@@ -39,7 +38,7 @@ def overview() -> ResponseReturnValue:
 @allow(Role.COORDINATOR, Role.SPONSOR)
 def raters() -> ResponseReturnValue:
     shown = table(
-        (row for one in view().overview.tables for row in (*one.rows, *one.folded)),
+        (row for one in view().overview.tables for row in (*one.rows, *one.too_few)),
         columns={
             "rater": lambda row: row.result.rater.casefold(),
             "task": lambda row: row.result.task,

@@ -40,7 +40,7 @@ def draw() -> ResponseReturnValue:
     readers = [name for name in typed("readers").splitlines() if name.strip()] or None
 
     def make(acting: Study) -> str:
-        rereads = _number(form, "rereads", float)
+        rereads, second_reads = (_number(form, name, float) for name in ("rereads", "second reads"))
         return acting.sample(
             form.get("tier", ""),
             _number(form, "size", int) or 0,
@@ -49,6 +49,7 @@ def draw() -> ResponseReturnValue:
             tasks=[form["task"]] if form.get("task") else [],
             readers=readers,
             reread_share=None if rereads is None else rereads / 100,
+            second_read_share=None if second_reads is None else second_reads / 100,
         ).summary
 
     return act("Drawing a sample", make, back=url_for(".draws"))

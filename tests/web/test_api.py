@@ -37,7 +37,7 @@ def label(item, value="pos", rater="r01"):
 
 def client_of(study):
     client = create_app(study).test_client()
-    client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {study.add_token('studio')}"
+    client.environ_base["HTTP_AUTHORIZATION"] = f"Bearer {study.add_token('studio', ['post', 'read'])}"
     return client
 
 
@@ -210,7 +210,7 @@ def test_behind_a_proxy_it_has_a_name_a_path_a_secure_cookie_and_the_visitors_ad
 
 def test_serve_listens_on_loopback_runs_cycles_and_stops_cleanly(new_study):
     study = new_study()
-    token = printed(study, "tokens", "add", "reader", "--only", "read").strip()
+    token = printed(study, "tokens", "add", "reader", "--scope", "read").strip()
     words = [*COMMAND, "--study", study.folder, "serve", "--port", "0", "--watch"]
     with subprocess.Popen(words, stderr=subprocess.PIPE, text=True) as server:
         try:
