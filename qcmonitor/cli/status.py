@@ -94,7 +94,7 @@ def _who_has_stopped(raters: Sequence["RaterResult"], settings: "Settings") -> l
     patience = settings.monitoring.unchecked_after
     newest = max((rater.last_label_at for rater in raters), default=None)
     names = sorted({r.rater for r in raters if newest and newest - r.last_label_at > patience})
-    if not names:
+    if not 0 < len(names) <= len({r.rater for r in raters}) / 2:  # a team may well work in bursts
         return []
     return [f"{listed(names)} made no label in the last {duration_words(patience)} of this task's work."]
 
@@ -112,4 +112,6 @@ def _row(rater: "RaterResult") -> list[object]:
     latest = figure(figures.latest.estimate) if figures.latest and figures.independent else None
     visible = rater.detectable_drop if rater.state is State.OK else None
     drop = figure(max(visible, 0.01)) if visible else None  # 0.00 would promise too much
+    if visible and visible >= (shown.estimate or 0):
+        drop = "none"
     return [*row, shown.pairs, figure(shown.estimate), interval, latest, drop]

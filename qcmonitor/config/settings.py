@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 from fnmatch import fnmatchcase
+from functools import cached_property
 from typing import Self
 from zoneinfo import ZoneInfo, available_timezones
 
@@ -88,14 +89,13 @@ class Settings(Table):
 
     def person(self, login: str) -> str:
         """The name under which a login is scored."""
-        return next(
-            (
-                person
-                for person, logins in self.aliases.items()
-                if name_key(login) in map(name_key, (person, *logins))
-            ),
-            login,
-        )
+        return self._people.get(name_key(login), login)
+
+    @cached_property
+    def _people(self) -> dict[str, str]:
+        return {
+            name_key(name): person for person, logins in self.aliases.items() for name in (person, *logins)
+        }
 
     def same_person(self, one: str, other: str) -> bool:
         return name_key(self.person(one)) == name_key(self.person(other))

@@ -22,7 +22,7 @@ _STATES: dict[str, AlertState] = {state: state for state in get_args(AlertState)
 _ENDED = ("closed", "dismissed")
 # Steps that a cycle adds. They change no state, since only a person ends an alert.
 VANISHED, RETURNED, REDIAGNOSED, ESCALATED = "vanished", "returned", "rediagnosed", "escalated"
-IN_DOUBT, PACK_HELD, PACK_WITHDRAWN = "in_doubt", "pack_held", "pack_withdrawn"
+IN_DOUBT, SETTLED, PACK_HELD, PACK_WITHDRAWN = "in_doubt", "settled", "pack_held", "pack_withdrawn"
 # Added when an alert ends while stored labels are dated later. Its note is the latest of their times.
 COVERS_LABELS_UNTIL = "covers_labels_until"
 MONITOR = "qcmonitor"  # the actor of what nobody did by hand
@@ -115,6 +115,9 @@ def reconcile(
     stored = load_alerts(entry.connection)
     continued, new = match(findings, stored)
     for alert in stored:
+        if alert.is_open and not alert.has_step(SETTLED) and (named := _settling(alert, findings)):
+            note = f"Later labels point to {named.rater}, in an alert of their own."
+            add_step(entry, alert.id, SETTLED, note)
         if finding := continued.get(alert.id):
             _annotate(entry, alert, finding)
         elif alert.is_open and alert.task in tasks and alert.kind in kinds and not alert.vanished:
@@ -137,7 +140,7 @@ def match(findings: Sequence[Finding], stored: Sequence[Alert]) -> tuple[dict[in
         if finding.episode in answered:
             continue
         own = [alert for alert in still_open if alert.episode == finding.episode]
-        if not own and (answered or _is_settled(finding, latest.values())):
+        if not own and (answered or _settling(finding, latest.values())):
             continue
         # Labels that arrive out of order can leave the same change with other candidates than before.
         own = own or [a for a in still_open if a.episode not in latest and _includes(finding, a)]
@@ -167,9 +170,12 @@ def _answers(alert: Alert, finding: Finding) -> bool:
     return in_time and (theirs or _includes(finding, alert))
 
 
-def _is_settled(unclear: Finding, findings: Collection[Finding]) -> bool:
-    """Whether a later signal has said who is behind one that could not tell."""
-    return any(f.rater and f.signalled_at >= unclear.signalled_at and _includes(unclear, f) for f in findings)
+def _settling(unclear: Finding, findings: Collection[Finding]) -> Finding | None:
+    """The later signal, if any, that says who is behind one that could not tell."""
+    later = (
+        finding for finding in findings if finding.rater and finding.signalled_at >= unclear.signalled_at
+    )
+    return next((finding for finding in later if _includes(unclear, finding)), None)
 
 
 def _includes(unclear: Finding, other: Finding) -> bool:

@@ -13,7 +13,7 @@ from qcmonitor.config.settings import name_key
 from qcmonitor.monitor.alerts import Alert, load_alerts
 from qcmonitor.monitor.analysis import Analysis, Question, analyse
 from qcmonitor.monitor.diagnosis import diagnose, remark
-from qcmonitor.monitor.new_categories import added_categories, first_uses, restart_remark
+from qcmonitor.monitor.new_categories import added_categories, first_uses, from_first_use, restart_remark
 from qcmonitor.monitor.questions import load_questions
 from qcmonitor.monitor.recovery import recoveries
 from qcmonitor.monitor.reliability import figures_against
@@ -57,7 +57,7 @@ def analyse_task(
         else:
             analysis = analyse(question, settings, restarts)
         remarks = [restart_remark(category, at, settings) for category, at in uses.items()]
-        return replace(analysis, remarks=[*analysis.remarks, *remarks])
+        return from_first_use(replace(analysis, remarks=[*analysis.remarks, *remarks]))
 
     return map(analysis_of, load_questions(connection, settings, task, up_to=up_to, stored=stored))
 

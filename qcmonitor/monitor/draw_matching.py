@@ -2,10 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from enum import IntEnum
+from functools import cache
 
 import numpy as np
+import pandas as pd
 from sqlalchemy import Connection
 
 from qcmonitor.config import Settings
@@ -16,7 +18,7 @@ from qcmonitor.monitor.workflow import DrawProgress, Outstanding
 from qcmonitor.reads import DAY, Bools, Floats, Ints, Reads
 from qcmonitor.roles import Tier
 from qcmonitor.scales.figures import moment
-from qcmonitor.store.draws import ANYONE, TaskDraw, drawn_for_other_tasks, load_task_draws
+from qcmonitor.store.draws import ANYONE, Picks, TaskDraw, drawn_for_other_tasks, load_task_draws
 
 STRANGER = -2  # the code of a named reader who has no labels yet
 
@@ -61,11 +63,13 @@ def follow_draws(connection: Connection, settings: Settings, question: Question,
             # A read that is marked as gold keeps its own tier's chance.
             weighed = (weight > 0) & (reads.tier[done] == tier)
             chance[done[weighed]], drawn[done[weighed]] = 1 / weight[weighed], chosen[which[weighed]]
-        outstanding += [left for draw in own for left in _outstanding(draw, read, question, codes)]
+        picks, rater = _lines(own, codes)
+        outstanding += _outstanding(own, picks[~_answered(picks, rater, read, question)])
         if tier is Tier.RESEARCHER:
-            blind = _asked_blind(own, Line.DRAWN, reads, codes) | _asked_blind(
-                own, Line.SECOND_READ, reads, codes
-            )
+            drawn_at = np.repeat([draw.draw.drawn_at for draw in own], [len(draw.picks) for draw in own])
+            for kind in (Line.DRAWN, Line.SECOND_READ):
+                asked = (picks.blind == 1) & (picks.reread == kind)
+                blind |= _as_asked(picks.item[asked], rater[asked], drawn_at[asked], reads)
     probability = np.where(drawn, np.minimum(chance, 1), reads.probability)
     return Followed(probability, chance, blind, _progress(draws, outstanding), outstanding)
 
@@ -84,36 +88,41 @@ def source_tier(reads: Reads, tier: Tier) -> Tier:
 def reader_codes(settings: Settings, names: Sequence[str]) -> Callable[[Sequence[str]], Ints]:
     """Gives the rater behind each of a draw's readers, followed by ANYONE."""
     known = {name_key(name): code for code, name in enumerate(names)}
-    return lambda readers: np.array(
-        [*(known.get(name_key(settings.person(r)), STRANGER) for r in readers), ANYONE]
-    )
+    code_of = cache(lambda reader: known.get(name_key(settings.person(reader)), STRANGER))
+    return lambda readers: np.array([*map(code_of, readers), ANYONE])
 
 
-def _outstanding(
-    draw: TaskDraw, read: Ints, question: Question, codes: Callable[[Sequence[str]], Ints]
-) -> list[Outstanding]:
-    head, picks = draw.draw, draw.picks
-    answered = np.searchsorted(read, picks.item, "right") > np.searchsorted(read, picks.item)
-    found = []
-    for reader in np.unique(picks.reader).tolist():
-        theirs, done = picks.reader == reader, answered.copy()
-        for kind, reads in ((Line.REREAD, question.rereads), (Line.SECOND_READ, question.reads)):
-            if (extra := theirs & (picks.reread == kind)).any():  # only their own answer settles these
-                done[extra] = np.isin(
-                    picks.item[extra], reads.item[reads.rater == codes(head.readers)[reader]]
-                )
-        if len(left := picks[theirs & ~done]):
-            found.append(
-                Outstanding(
-                    draw=head.id,
-                    tier=head.tier.word,
-                    drawn_at=moment(head.drawn_at),
-                    reader=None if reader == ANYONE else head.readers[reader],
-                    picks=left.id.tolist(),
-                    rereads=(left.reread != Line.DRAWN).sum(),
-                )
-            )
-    return found
+def _lines(draws: Sequence[TaskDraw], codes: Callable[[Sequence[str]], Ints]) -> tuple[Picks, Ints]:
+    """The lines of all these worklists, and the rater to whom each was given."""
+    columns = (np.concatenate([getattr(draw.picks, field.name) for draw in draws]) for field in fields(Picks))
+    return Picks(*columns), np.concatenate([codes(draw.draw.readers)[draw.picks.reader] for draw in draws])
+
+
+def _answered(picks: Picks, rater: Ints, read: Ints, question: Question) -> Bools:
+    """Anyone of the tier settles a drawn line, but only its own reader settles an extra one."""
+    done = np.isin(picks.item, read)
+    for kind, reads in ((Line.REREAD, question.rereads), (Line.SECOND_READ, question.reads)):
+        if (extra := picks.reread == kind).any():
+            near = np.isin(reads.item, picks.item[extra])
+            made = pd.MultiIndex.from_arrays([reads.item[near], reads.rater[near]])
+            done[extra] = pd.MultiIndex.from_arrays([picks.item[extra], rater[extra]]).isin(made)
+    return done
+
+
+def _outstanding(draws: Sequence[TaskDraw], unread: Picks) -> list[Outstanding]:
+    heads = {draw.draw.id: draw.draw for draw in draws}
+    groups = pd.DataFrame({"draw": unread.draw_id, "reader": unread.reader}).groupby(["draw", "reader"])
+    return [
+        Outstanding(
+            draw=draw,
+            tier=heads[draw].tier.word,
+            drawn_at=moment(heads[draw].drawn_at),
+            reader=None if reader == ANYONE else heads[draw].readers[reader],
+            picks=unread.id[rows].tolist(),
+            rereads=(unread.reread[rows] != Line.DRAWN).sum(),
+        )
+        for (draw, reader), rows in sorted(groups.indices.items())
+    ]
 
 
 def _progress(draws: Sequence[TaskDraw], outstanding: Sequence[Outstanding]) -> list[DrawProgress]:
@@ -135,17 +144,10 @@ def _progress(draws: Sequence[TaskDraw], outstanding: Sequence[Outstanding]) -> 
     ]
 
 
-def _asked_blind(
-    draws: Sequence[TaskDraw], kind: Line, reads: Reads, codes: Callable[[Sequence[str]], Ints]
-) -> Bools:
-    marked = [
-        (draw.draw, draw.picks[(draw.picks.blind == 1) & (draw.picks.reread == kind)]) for draw in draws
-    ]
-    item = np.concatenate([picks.item for _, picks in marked])
+def _as_asked(item: Ints, reader: Ints, asked_at: Ints, reads: Reads) -> Bools:
+    """Which of the researchers' reads answer these lines, of which no two have the same item."""
     if not len(item):
         return np.zeros(len(reads), bool)
-    reader = np.concatenate([codes(head.readers)[picks.reader] for head, picks in marked])
-    asked_at = np.concatenate([np.full(len(picks), head.drawn_at) for head, picks in marked])
     order = np.argsort(item)
     pick = order[np.searchsorted(item, reads.item, sorter=order).clip(max=len(item) - 1)]
     theirs = (reader[pick] == ANYONE) | (reader[pick] == reads.rater)

@@ -1,19 +1,21 @@
 """A category that joins a running trial changes what every answer means, so the charts must learn anew."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 from sqlalchemy import Connection
 
 from qcmonitor.config import Settings
-from qcmonitor.monitor.analysis import Question
+from qcmonitor.monitor.analysis import Analysis, Question
 from qcmonitor.monitor.results import Remark
 from qcmonitor.monitor.words import day
-from qcmonitor.scales.figures import moment
+from qcmonitor.scales.figures import microseconds, moment
 from qcmonitor.store.alerts import recorded_rows
 from qcmonitor.store.settings import settings_versions
 
 _IN_USE = 10  # labels
+_REMARK = "new_category"
 
 
 def added_categories(connection: Connection, settings: Settings, task: str, *, up_to: int) -> set[str]:
@@ -47,4 +49,28 @@ def restart_remark(category: str, at: int, settings: Settings) -> Remark:
         f"The new category “{category}” came into use on {day(at, settings.zone)}, so the charts started "
         "afresh then. Figures on all pairs mix the old scale with the new."
     )
-    return Remark(kind="new_category", rater=None, at=moment(at), summary=summary)
+    return Remark(kind=_REMARK, rater=None, at=moment(at), summary=summary)
+
+
+def scored_from(analysis: Analysis) -> int | None:
+    """For an option that joined a multilabel task, when it came into use."""
+    if analysis.settings.tasks[analysis.question.task].scale != "multilabel":
+        return None
+    return next((microseconds(r.at) for r in analysis.remarks if r.kind == _REMARK and r.at), None)
+
+
+def from_first_use(analysis: Analysis) -> Analysis:
+    """A label made before an option existed says nothing about it, so it gives that option no pair."""
+    if (start := scored_from(analysis)) is None:
+        return analysis
+    since = day(start, analysis.settings.zone)
+    summary = f"{analysis.question.name} is scored on the labels made since {since}, when it came into use."
+    return replace(
+        analysis,
+        pairs={
+            name: kept for name, pairs in analysis.pairs.items() if len(kept := pairs[pairs.time >= start])
+        },
+        remarks=[
+            r.model_copy(update={"summary": summary}) if r.kind == _REMARK else r for r in analysis.remarks
+        ],
+    )

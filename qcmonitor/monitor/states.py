@@ -7,6 +7,7 @@ import numpy as np
 
 from qcmonitor.config import Monitoring
 from qcmonitor.monitor.analysis import Analysis
+from qcmonitor.monitor.new_categories import scored_from
 from qcmonitor.monitor.results import State
 from qcmonitor.monitor.words import count, day
 from qcmonitor.reads import Ints
@@ -30,6 +31,8 @@ def judge(
 ) -> Judgement:
     """What the figures alone say. `times` are those of the rater's labels."""
     monitoring = analysis.settings.monitoring
+    if (start := scored_from(analysis)) is not None:
+        times = times[times >= start]
     independent: dict[Reference, Interval] = {
         reference: interval
         for reference, figures in against.items()
@@ -117,9 +120,7 @@ def _unchecked_lately(analysis: Analysis, rater: int, tier: Tier, times: Ints) -
         return None
     remedy = "Send a sample to an expert."
     if tier is Tier.EXPERT:
-        remedy = (
-            "Have another expert read some of them: `qcmonitor sample --second-read-share` chooses which."
-        )
+        remedy = "Have another expert read some of them, by adding second reads to the next sample."
     return (
         f"Nobody has independently read any of the {count(len(since), 'label')} made since "
         f"{day(int(times[-len(since) - 1]), analysis.settings.zone)}. {remedy}"
@@ -145,6 +146,12 @@ def _by_minimum(analysis: Analysis, reference: Reference, figures: Figures, over
     elif minimum is None:
         state = State.NO_MINIMUM
         reason = f"{found}, but the task has no minimum to hold it against. Set one in study.toml."
+    elif overall.estimate < minimum and latest.ci_low is not None and latest.ci_low >= minimum:
+        state = State.INCONCLUSIVE
+        reason = (
+            f"{found}: under the minimum of {minimum:g}. The latest {latest.pairs} pairs give "
+            f"{figure(latest.estimate)}, so look for the cause in earlier labels. One gross slip can do it."
+        )
     elif overall.ci_high is not None and overall.ci_high < minimum:
         state = State.INCONCLUSIVE
         reason = (

@@ -9,7 +9,16 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from qcmonitor.config import Settings
-from qcmonitor.monitor.alerts import ESCALATED, IN_DOUBT, MONITOR, PACK_HELD, REDIAGNOSED, VANISHED, Alert
+from qcmonitor.monitor.alerts import (
+    ESCALATED,
+    IN_DOUBT,
+    MONITOR,
+    PACK_HELD,
+    REDIAGNOSED,
+    SETTLED,
+    VANISHED,
+    Alert,
+)
 from qcmonitor.monitor.snapshot import Snapshot
 from qcmonitor.monitor.words import count, day
 from qcmonitor.notify.destinations import Audience, destinations
@@ -151,7 +160,7 @@ def _news(alert: Alert, packs: Sequence[Pack], settings: Settings) -> Iterator[t
         f"{alert.summary}\nWhat to do: {alert.advice}\nTo take it on: qcmonitor acknowledge {alert.id}",
     )
     for step in alert.steps:
-        if step.step in (REDIAGNOSED, IN_DOUBT) or (step.step == VANISHED and alert.vanished):
+        if step.step in (REDIAGNOSED, IN_DOUBT, SETTLED) or (step.step == VANISHED and alert.vanished):
             yield f"{step.step}:{alert.id}", step.note
         elif step.step == PACK_HELD and alert.state != "retraining":
             yield f"{PACK_HELD}:{alert.id}", _held(alert, step.note)

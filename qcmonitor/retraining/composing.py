@@ -150,5 +150,8 @@ def _unfit(marker: Marker, gold: Gold, tolerance: float, pass_mark: float) -> st
             f"and the study has {len(gold)}. {remedy}"
         )
     if marker.best_guess(gold.answer, gold.stratum, tolerance) >= needed(pass_mark, len(gold)):
-        return f"The unseen gold items are so alike that one fixed answer would pass. {remedy}"
+        return (
+            "The unseen items on which all the experts agree are so alike that one fixed answer would pass. "
+            + remedy
+        )
     return None

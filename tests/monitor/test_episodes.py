@@ -143,6 +143,9 @@ def test_expert_reads_settle_who_moved_and_only_then_a_pack_goes_out(new_study):
     study.import_labels(labels("e1", answers(rng, truth[600:], 0), day=9, first_item=600))
     study.run(report=False)
     assert [alert.rater for alert in drifts(study)] == [None, "r1"]
+    assert [step.note for step in study.alert(1).steps if step.step == "settled"] == [
+        "Later labels point to r1, in an alert of their own."
+    ]
     assert [pack.rater for pack in study.packs()] == ["r1"]
 
 

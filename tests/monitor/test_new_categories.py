@@ -51,3 +51,18 @@ def test_an_option_that_joins_a_multilabel_task_restarts_its_own_charts(new_stud
         task.name for task in study.snapshot().tasks for r in task.remarks if r.kind == "new_category"
     ]
     assert restarted == ["finding/faint"]
+
+
+def test_a_new_option_is_not_scored_on_labels_made_before_it_existed(new_study):
+    wider = WIDER.replace('"nominal"', '"multilabel"')
+    study = new_study(wider.replace(', "faint"', ""), clock=Clock(40))
+    study.import_labels(labels(["r1", "gone"] * 100, ["pos"] * 200))
+    study.run(report=False)
+    (study.folder / "study.toml").write_text(wider)
+    right = ["pos|faint", "pos|faint", "pos", "pos"]
+    study.import_labels(labels("r1", right * 10, day=30, first_item=200))
+    study.import_labels(labels("e1", right * 60, day=31))
+    study.run(report=False)
+    found = {one.rater: one for one in study.snapshot().raters if one.task == "finding/faint"}
+    assert (found["r1"].against["expert"].pairs, found["r1"].against["expert"].estimate) == (40, 1)
+    assert (found["gone"].state, found["gone"].against) == ("too_few_pairs", {})

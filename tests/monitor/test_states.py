@@ -98,3 +98,10 @@ def test_pairs_that_could_not_have_shown_any_drop_are_not_ok(new_study):
     found, reason = state(new_study(), labels("r1", one_case), labels("e1", one_case))
     assert found == "too_few_pairs"
     assert "even a drop to zero" in reason
+
+
+def test_an_old_slip_is_not_put_down_to_too_few_expert_reads(new_study):
+    study, sizes = new_study(), np.random.default_rng(2).normal(30, 8, 120).round(1)
+    given = (sizes + np.random.default_rng(3).normal(0, 1, 120)) * np.r_[100, np.ones(119)]
+    study.import_labels(pd.concat([labels("r1", given, task="size"), labels("e1", sizes, task="size")]))
+    assert "look for the cause in earlier labels" in result(study, "r1", "size").reason
