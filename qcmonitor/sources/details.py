@@ -14,15 +14,16 @@ from qcmonitor.errors import UserError, suggestion
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.scales.base import is_blank
 from qcmonitor.sources.cells.answers import blanks, without_blanks
+from qcmonitor.sources.cells.checkboxes import TRUTH
 from qcmonitor.sources.cells.identifiers import identifier
 from qcmonitor.sources.cells.numbers import read_numbers
 from qcmonitor.sources.cells.times import LONG_AGO, Times, read_times
-from qcmonitor.sources.layout import TRUTH
 from qcmonitor.sources.matching import Match, answer_columns
-from qcmonitor.sources.tables.columns import Column, Indices, counted, flags, listed
+from qcmonitor.sources.tables.columns import Column, Indices, flags
 from qcmonitor.sources.tables.table import ROW, heading_key
+from qcmonitor.sources.words import counted, listed
 
-WORDS: dict[str, tuple[Mapping[str, int], int]] = {  # what each word means, and what silence does
+WORDS: dict[str, tuple[Mapping[str, int], int]] = {  # each word's code, and the code of an empty cell
     "tier": ({tier.word: tier for tier in Tier}, 0),
     "purpose": ({purpose.name.lower(): purpose for purpose in Purpose}, 0),
     "gold": ({"true": 1, "false": 0} | TRUTH, -1),
@@ -88,29 +89,30 @@ class Details:
         return times
 
     def name(self, role: str) -> Column | None:
-        """R writes NA for no subject, and those items must not count as one patient's. None can be a name."""
+        """The subject or the condition. NA means none, or all such items would count as one patient's."""
         parts = self._parts(role)
         if not parts:
             return None
         column = parts[0]
-        unnamed = blanks(column) & ~column.matches("(?i)^(?:none|)$")
+        unnamed = blanks(column) & ~column.matches("(?i)^(?:none|)$")  # None may be a condition's name.
         if unnamed.any():
             self.notes.append(f"Read {listed(column.texts.filter(unnamed).to_pylist())} as no {role}.")
         return identifier([column.respelt(pc.if_else(unnamed, "", column.texts))])
 
     def word(self, role: str) -> NDArray[np.int8]:
-        meanings, silence = WORDS[role]
+        """Each row's code for one of the columns in `WORDS`."""
+        meanings, when_empty = WORDS[role]
 
         def meaning(text: str) -> int:
             if (key := spelling_key(text)) in meanings:
                 return meanings[key]
             if is_blank(text):
-                return silence
+                return when_empty
             raise ValueError(f"{suggestion(key, meanings)} {self._if_unrelated(role)}")
 
         column = self._optional(role)
         if column is None:
-            return np.full(len(self.rows), silence, np.int8)
+            return np.full(len(self.rows), when_empty, np.int8)
         return np.array(column.convert(meaning), np.int8)[column.codes]
 
     def probabilities(self) -> NDArray[np.float64]:
@@ -128,6 +130,7 @@ class Details:
         return probabilities
 
     def _parts(self, role: str) -> list[Column]:
+        """The columns that the source names for this role. A standard one may be absent, or be a task's."""
         source, table = self.match.source, self.match.table
         names = source.names(role)
         taken = set(map(heading_key, answer_columns(source) if source.tasks else self.settings.tasks))

@@ -5,21 +5,14 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
 from qcmonitor.config import Source, Task
 from qcmonitor.config.tasks import spelling_key
 from qcmonitor.errors import UserError, suggestion
-from qcmonitor.sources.tables.columns import Column, Flags, Indices, counted, listed
-from qcmonitor.sources.tables.table import OPTION_SEPARATOR, Table
-
-CHECKBOX = "___"
-"""REDCap writes a checkbox field as one column for each option, named field___code."""
-
-TRUTH = dict.fromkeys(("1", "true", "t", "yes", "y", "x", "checked"), 1) | dict.fromkeys(
-    ("0", "false", "f", "no", "n", "unchecked"), 0
-)
+from qcmonitor.sources.cells.checkboxes import tick_columns, ticked_options
+from qcmonitor.sources.tables.columns import Column, Indices
+from qcmonitor.sources.tables.table import Table
+from qcmonitor.sources.words import counted, listed
 
 
 @dataclass(frozen=True)
@@ -41,7 +34,10 @@ class Layout:
 
 
 def find_answers(table: Table, source: Source, tasks: Mapping[str, Task], *, row_per_label: bool) -> Layout:
-    wanted = np.flatnonzero(_meets(table, source.where))
+    meets = np.ones(len(table), bool)
+    for name, texts in source.where.items():
+        meets &= table.column(name).is_any_of(texts)
+    wanted = np.flatnonzero(meets)
     notes = []
     if len(wanted) < len(table):
         notes.append(f"Left out {counted(len(table) - len(wanted), 'row')} by the source's `where`.")
@@ -57,20 +53,6 @@ def find_answers(table: Table, source: Source, tasks: Mapping[str, Task], *, row
         ]
         cells = len(table) * len(answers)
     return Layout(answers, cells - sum(len(part.cells) for part in answers), notes)
-
-
-def tick_columns(table: Table, field: str) -> list[str]:
-    return [heading for heading in table.headings if heading.startswith(field + CHECKBOX)]
-
-
-def _meets(table: Table, where: Mapping[str, tuple[str, ...]]) -> Flags:
-    meets = np.ones(len(table), bool)
-    for name, texts in where.items():
-        column, allowed = table.column(name), set(map(spelling_key, texts))
-        meets &= np.array([spelling_key(text) in allowed for text in column.texts.to_pylist()], bool)[
-            column.codes
-        ]
-    return meets
 
 
 def _columns_for_tasks(table: Table, source: Source, tasks: Mapping[str, Task]) -> dict[str, dict[str, str]]:
@@ -128,31 +110,4 @@ def _refuse_task(text: str, tasks: Mapping[str, Task]) -> None:
 
 def _answer_column(table: Table, name: str, codes: Mapping[str, str]) -> Column:
     ticks = [] if table.has(name) else tick_columns(table, name)
-    return _ticked(table, name, ticks, codes) if ticks else table.column(name)
-
-
-def _ticked(table: Table, field: str, headings: list[str], codes: Mapping[str, str]) -> Column:
-    """REDCap writes 0 for a box that was never shown, so no tick means "none" only on a complete form."""
-    chosen = pa.repeat("", len(table))
-    asked = np.zeros(len(table), bool)
-    options = {code.casefold(): option for code, option in codes.items()}
-    for heading in headings:
-        box = table.column(heading)
-        ticks = np.array(box.convert(_tick), np.int8)[box.codes]
-        code = heading.removeprefix(field + CHECKBOX)
-        more = pc.binary_join_element_wise(chosen, options.get(code.casefold(), code), OPTION_SEPARATOR)
-        chosen = pc.if_else(ticks == 1, more, chosen)
-        asked |= ticks >= 0
-    later = table.headings[table.headings.index(headings[-1]) :]
-    if status := next((heading for heading in later if heading.endswith("_complete")), None):
-        asked &= _meets(table, {status: ("2", "Complete")})
-    unticked = pc.if_else(asked, "none", "")
-    chosen = pc.if_else(pc.equal(chosen, ""), unticked, pc.utf8_slice_codeunits(chosen, 1))
-    return table.constant(field, "").holding(chosen)
-
-
-def _tick(text: str) -> int:
-    key = spelling_key(text)
-    if key not in TRUTH and key not in ("", "na"):
-        raise ValueError("a checkbox column holds 1 for ticked and 0 for unticked")
-    return TRUTH.get(key, -1)
+    return ticked_options(table, name, ticks, codes) if ticks else table.column(name)

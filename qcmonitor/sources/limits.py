@@ -43,3 +43,16 @@ def check_inflated(compressed: bytes, window_bits: int) -> None:
         size += len(inflater.decompress(compressed[start : start + (1 << 14)]))
         if size > EXPANDED_BYTES:
             raise expands_too_far()
+
+
+def check_shape(rows: int, columns: int, most_cells: int = CELLS) -> None:
+    for count, most, noun in (
+        (rows, ROWS, "rows"),
+        (columns, COLUMNS, "columns"),
+        (rows * columns, most_cells, "cells"),
+    ):
+        if count > most:
+            raise UserError(
+                f"it has {count:,} {noun}, and the limit is {most:,}. "
+                "Remove what is not needed, or split it into several files."
+            )

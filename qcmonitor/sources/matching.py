@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from qcmonitor.config import Settings, Source
 from qcmonitor.config.sources import STANDARD
 from qcmonitor.errors import UserError, suggestion
+from qcmonitor.sources.cells.checkboxes import tick_columns
 from qcmonitor.sources.files import Opened
-from qcmonitor.sources.layout import tick_columns
-from qcmonitor.sources.tables.columns import listed
 from qcmonitor.sources.tables.table import Table, heading_key
+from qcmonitor.sources.words import listed
 
 REQUIRED = ("item", "task", "rater", "value", "labelled_at")
 OPTIONAL = ("tier", "subject", "condition", "probability", "purpose", "gold", "reading")

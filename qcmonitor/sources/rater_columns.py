@@ -8,13 +8,15 @@ from qcmonitor.errors import UserError
 from qcmonitor.sources.cells.answers import without_blanks
 from qcmonitor.sources.cells.categories import answer_key, is_number
 from qcmonitor.sources.cells.numbers import trailing_unit
-from qcmonitor.sources.tables.columns import Column, listed
+from qcmonitor.sources.tables.cell_text import as_text
+from qcmonitor.sources.tables.columns import Column
 from qcmonitor.sources.tables.headings import describes_the_row
-from qcmonitor.sources.tables.table import ROW, SHEET, Table, as_text, heading_key
+from qcmonitor.sources.tables.table import ROW, SHEET, Table, heading_key
+from qcmonitor.sources.words import listed
 
 
 def rater_columns(table: Table, groups: list[str], scale: str, notes: list[str]) -> list[str]:
-    """All but those that identify or describe the items."""
+    """The headings of all columns but those that identify or describe the items."""
     if table.has("rater") and table.has("value"):
         raise UserError("it has a row for each rating, in columns 'rater' and 'value'. Leave out --wide.")
     _check_headed(table)

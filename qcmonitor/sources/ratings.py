@@ -20,8 +20,9 @@ from qcmonitor.sources.cells.identifiers import identifier, one_spelling_each
 from qcmonitor.sources.cells.numbers import read_numbers, trailing_unit
 from qcmonitor.sources.files import opened
 from qcmonitor.sources.rater_columns import rater_columns
-from qcmonitor.sources.tables.columns import Column, Indices, counted, listed, quoted
+from qcmonitor.sources.tables.columns import Column, Indices
 from qcmonitor.sources.tables.table import Table, heading_key
+from qcmonitor.sources.words import counted, listed, quoted
 
 _SETTLE = "Say which is the decimal mark with --decimal , or --decimal ."
 
@@ -124,10 +125,10 @@ def _rows_of_task(table: Table, task: str | None) -> Indices:
         raise UserError(f"it holds several tasks ({listed(names)}). Choose one with --task NAME.")
     if task is None:
         return np.arange(len(table))
-    chosen = np.array([spelling_key(name) == spelling_key(task) for name in column.texts.to_pylist()], bool)
+    chosen = column.is_any_of([task])
     if not chosen.any():
         raise UserError(f"it has no task {task!r}. {suggestion(task, names)}")
-    return np.flatnonzero(chosen[column.codes])
+    return np.flatnonzero(chosen)
 
 
 def _wide_cells(table: Table, rows: Indices, raters: Sequence[str]) -> tuple[list[str], list[Column]]:

@@ -101,7 +101,7 @@ def list_imports(connection: Connection, *, latest: int | None = None) -> list[R
 
 
 class _TextColumn:
-    """A dictionary-coded column. Its arrays have one more place at the end, for the code -1 of a missing cell."""
+    """A dictionary-coded column. `ids` and `needed` have a last place for the code -1 of a missing cell."""
 
     def __init__(self, column: pd.Series) -> None:
         coded = pa.chunked_array(pa.array(column)).combine_chunks()

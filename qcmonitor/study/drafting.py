@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from qcmonitor.config import parse_settings
 from qcmonitor.errors import UserError
 from qcmonitor.sources.guessing.drafts import Draft, Guess
+from qcmonitor.sources.words import counted, listed
 from qcmonitor.study.drafting_text import REVIEW, settings_text
 
 if TYPE_CHECKING:
@@ -74,8 +75,6 @@ def _example() -> Draft:
 
 
 def _assumed(draft: Draft) -> Iterable[str]:
-    from qcmonitor.sources.tables.columns import counted, listed
-
     yield from draft.assumed
     yield f"{counted(len(draft.tasks), 'task')}:"
     for name, task in draft.tasks.items():

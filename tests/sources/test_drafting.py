@@ -52,6 +52,7 @@ def test_a_plain_start_is_valid_marks_its_minimum_and_is_never_overwritten(tmp_p
         ("cat dog Cat cat owl", "nominal", "cat dog owl"),
         ("None None", "nominal", "None other"),
         ("3+ 0 1+", "ordinal", "0 1+ 3+"),
+        ("2 4b 4a 3", "ordinal", "2 3 4a 4b"),
         ("12 30 41", "continuous", ""),
         ("7 1'234.5 2'000", "continuous", ""),
         ("1.5mm 2mm", "continuous", ""),
@@ -211,6 +212,34 @@ def test_the_order_of_dates_is_kept_for_later_files(draft, tmp_path):
     settings, _ = draft(reads=HEADER + "a,grade,r01,1,03/14/2026\n")
     later = read_labels(saved(tmp_path, HEADER + "b,grade,r01,1,04/03/2026\n"), settings)
     assert plain(later, "time") == [("2026-04-03T00:00:00",)]
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "first"),
+    [
+        ("Pt ID,Reader,Date of Read,Size (mm)", "p{},{},14/03/2026,{}", ("p0", "2026-03-14T00:00:00")),
+        (
+            "Fall-Nr.,Befunder,Datum,Uhrzeit,Grad,Bemerkung",
+            "f{},{},14.03.2026,9:15,{},gut",
+            ("f0", "2026-03-14T09:15:00"),
+        ),
+        (
+            "Image ID,Email Address,Timestamp,Grade,Any comments?",
+            "i{},{},3/14/2026 9:15,{},ok",
+            ("i0", "2026-03-14T09:15:00"),
+        ),
+        (
+            "Case,Reader,Scan date,Reported,Grade",
+            "c{},{},1-Jan-25,4-Mar-26,{}",
+            ("c0", "2026-03-04T00:00:00"),
+        ),
+    ],
+)
+def test_logs_as_sites_keep_them(draft, header, row, first):
+    rows = [row.format(item, rater, item % 3) for item in range(6) for rater in ("r01", "r02")]
+    settings, (file,) = draft(log="\n".join([header, *rows, ""]))
+    assert [task.unit for task in settings.tasks.values()] == ["mm" if "(mm)" in header else ""]
+    assert plain(file, "item", "time", "rater")[:2] == [(*first, "r01"), (*first, "r02")]
 
 
 def test_redcap_reads_with_a_dictionary(draft):

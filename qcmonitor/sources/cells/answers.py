@@ -101,7 +101,7 @@ def _answer(scale: Scale, text: str) -> str:
 
 
 def blanks(column: Column) -> Flags:
-    """For each distinct text. No spelling of "no answer" has a digit, which spares asking of each number."""
+    """For each distinct text, whether it means "no answer". None with a digit does, so those are skipped."""
     blank = ~column.matches(r"\d")
     blank[blank] = [is_blank(text) for text in column.texts.filter(blank).to_pylist()]
     return blank

@@ -13,6 +13,7 @@ from qcmonitor.sources.tables.columns import Column
 
 _NUMBER = re.compile(r"[+\-−]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d+)?")
 _GROUPED = re.compile(r"(-?\d{1,3}([.,\s'’])\d{3}(?:\2\d{3})*)(?:[.,](\d+))?")
+# Words that are grades, from lowest to highest.
 _LADDERS = [
     words.split(",")
     for words in (
@@ -69,6 +70,6 @@ def observed_categories(counts: Counter[str]) -> Observed:
         answers["none"] = spellings["none"]
     if ladder := next((ladder for ladder in _LADDERS if answers.keys() <= set(ladder)), None):
         return Observed(tuple(answers[key] for key in ladder if key in answers), ordered=True)
-    numbered = len({re.sub(r"\d+", "#", key) for key in answers}) == 1  # Grade 2, Grade 10
+    numbered = len({re.sub(r"\d+(?:[a-d]$)?", "#", key) for key in answers}) == 1  # Grade 2, 10; T1a, T2
     keys = sorted(answers, key=lambda key: re.sub(r"\d+", lambda digits: digits[0].zfill(20), key))
     return Observed(tuple(answers[key] for key in keys), ordered=numbered)

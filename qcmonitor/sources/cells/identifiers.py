@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 
 from qcmonitor.config.settings import name_key
 from qcmonitor.sources import limits
-from qcmonitor.sources.tables.columns import Column, flags, listed
+from qcmonitor.sources.tables.columns import Column, flags
+from qcmonitor.sources.words import listed
 
 PART_SEPARATOR = " / "
 

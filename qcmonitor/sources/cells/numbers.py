@@ -15,7 +15,9 @@ from qcmonitor.sources.tables.table import Table
 LARGEST = 1e15
 
 _PLAIN = r"^[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?$"
+# 1,234 or 1.234, whose mark may be decimal or may separate thousands
 _EITHER = r"^[+-]?[1-9]\d{{0,2}}[{0}]\d{{3}}$"
+# 1,234,567.8, or the Indian 12,34,567
 _GROUPED = r"^[+-]?[1-9]\d{{0,2}}(?:(?:[{0}]\d{{3}})+|(?:,\d\d)+,\d{{3}})(?:[{1}]\d*)?$"
 _WITH_UNIT = re.compile(r"[+-]?[\d.,]+ ?([^\d\s.,+-].{0,11})")
 
@@ -28,10 +30,10 @@ def read_numbers(
     unit: str = "",
     how_to_settle: str,
 ) -> list[NDArray[np.float64]]:
-    """For each cell of each column. None may be blank, and together they must show their decimal mark."""
+    """The number in each cell. No cell may be blank, and together they must show their decimal mark."""
     spellings = [column.texts for column in columns]
     if decimal == "," or table.decimal_comma_likely or not all(one.matches(_PLAIN).all() for one in columns):
-        spellings = [_without_ornament(texts, unit) for texts in spellings]
+        spellings = [_bare(texts, unit) for texts in spellings]
         if decimal is None:
             decimal, doubtful = _decimal_mark(pa.concat_arrays(spellings), table.decimal_comma_likely)
             for column, texts in zip(columns, spellings, strict=True) if doubtful else ():
@@ -58,7 +60,8 @@ def trailing_unit(text: str) -> str:
     return found[1] if found and not re.match(r"[eE][+-]?\d", found[1]) else ""
 
 
-def _without_ornament(texts: pa.Array, unit: str) -> pa.Array:
+def _bare(texts: pa.Array, unit: str) -> pa.Array:
+    """Without the unit, a typographic minus, or spaces and apostrophes between thousands."""
     if unit:
         literal = "".join(f"\\x{{{ord(letter):x}}}" for letter in unit)
         texts = pc.replace_substring_regex(texts, rf"(?i)\s*{literal}$", "")

@@ -34,6 +34,7 @@ _HOURS_EAST = {
     "JST": 9, "KST": 9, "AEST": 10, "AEDT": 11,
 }  # fmt: skip
 _OFFSET = re.compile(r"(?:UTC|GMT)?\s*([+\-−])(\d\d?)(?::?([0-5]\d))?(?:\s*[\[(].*[\])]|\s+[A-Z]{3,5})?")
+# Rarer spellings, each rewritten to one that `_PARTS` can take apart.
 _REWRITES = (
     (r"[\s\x{202f}]{2,}|[\t\r\n\f\x{202f}]", " "),
     (r"^(\d{4})(\d\d)(\d\d)[T _]?(\d\d):?(\d\d):?(\d\d)", r"\1-\2-\3 \4:\5:\6"),  # DICOM and AIM
@@ -52,7 +53,7 @@ _PARTS = (
 
 
 def read_times(column: Column, zone: ZoneInfo, order: DateOrder | None, *, how_to_settle: str) -> Times:
-    """One for each distinct text. A time that names no zone is in `zone`."""
+    """The time of each distinct text. One that names no zone is in `zone`."""
     times = _iso_times(column.texts, zone)
     if times is None:
         times = np.zeros(len(column.texts), np.int64)
@@ -152,7 +153,7 @@ def _zone(name: str, study_zone: ZoneInfo) -> ZoneInfo | int | None:
 
 
 def _days(column: Column, texts: pa.Array, order: DateOrder | None, how_to_settle: str) -> Times:
-    """Since 1970. One order of day, month and year must suit every date in the column."""
+    """Days since 1970. One order of day, month and year must suit every date in the column."""
     encoded = texts.dictionary_encode()
     codes = encoded.indices.to_numpy()
     readings = [_readings(text, order) for text in encoded.dictionary.to_pylist()]

@@ -5,7 +5,8 @@ from typing import Any
 
 from qcmonitor.errors import UserError
 from qcmonitor.sources.formats.findings import Finding, Read, table_of_reads
-from qcmonitor.sources.tables.table import Table, cell_text
+from qcmonitor.sources.tables.cell_text import cell_text
+from qcmonitor.sources.tables.table import Table
 
 ROOT = "ImageAnnotationCollection"
 

@@ -16,9 +16,11 @@ import pyarrow.csv
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
 from qcmonitor.sources.decoding import NAME_THE_ENCODING, UNREADABLE, Text
-from qcmonitor.sources.tables.columns import Indices, quoted
+from qcmonitor.sources.tables.cell_text import tidy_headings
+from qcmonitor.sources.tables.columns import Indices
 from qcmonitor.sources.tables.header import ROWS_SEARCHED, find_header, only_data
-from qcmonitor.sources.tables.table import Table, check_shape, tidy_headings
+from qcmonitor.sources.tables.table import Table
+from qcmonitor.sources.words import quoted
 
 _SEPARATORS = ",;\t|"
 _EXCEL_HINT = re.compile(rb'"?sep=([^\r\n"\x80-\xff])"?[,;\t]*(?:\r\n?|\n)', re.IGNORECASE)
@@ -42,12 +44,12 @@ def read_delimited(content: Text, expected: Collection[str]) -> Table:
     if content.has_unreadable_bytes and (garbled := [name for name in headings if UNREADABLE in name]):
         raise UserError(f"row {header + 1} has the heading {quoted(garbled[0])}: {NAME_THE_ENCODING}.")
     lines = (text.count(b"\n") or text.count(b"\r")) + (not text.endswith(_LINE_ENDS))
-    check_shape(lines - 1, len(headings))
+    limits.check_shape(lines - 1, len(headings))
     plain = lines * len(headings) <= 2 * len(text)  # Otherwise most rows must be short.
     if arrays := plain and _plain_columns(text, separator, header, len(headings), lines):
         rows: Indices = np.arange(len(arrays[0]), dtype=np.int32) + header + 2
     else:
-        check_shape(lines - 1, len(headings), limits.SHEET_CELLS)
+        limits.check_shape(lines - 1, len(headings), limits.SHEET_CELLS)
         arrays, rows = _awkward_columns(text, separator, header, len(headings))
     table = Table(tidy_headings(headings), arrays, rows, decimal_comma_likely=separator == ";")
     table.has_unreadable_bytes = content.has_unreadable_bytes
@@ -67,7 +69,7 @@ def _fit(sample: str, separator: str, expected: Collection[str]) -> tuple[int, i
     rows = _first_rows(sample, separator)
     widths = Counter(len(row) for row in rows if len(row) > 1)
     width, count = widths.most_common(1)[0] if widths else (0, 0)
-    check_shape(0, width)
+    limits.check_shape(0, width)
     return find_header(rows, expected).known if widths else 0, count, width
 
 

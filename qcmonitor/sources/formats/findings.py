@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 
 from qcmonitor.sources.cells.identifiers import joined_name
-from qcmonitor.sources.tables.columns import listed
 from qcmonitor.sources.tables.table import Table, heading_key, table_of_records
+from qcmonitor.sources.words import listed
 
 WHOLE = "(all segments)"
 """A whole segmentation as one answer. It is read only where a source asks for it."""

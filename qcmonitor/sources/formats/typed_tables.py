@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
-from qcmonitor.sources.tables.table import Table, as_text, check_shape, text_array, tidy_headings
+from qcmonitor.sources.tables.cell_text import as_text, text_array, tidy_headings
+from qcmonitor.sources.tables.table import Table
 
 _CELLS_AT_ONCE = 100_000
 
@@ -19,7 +20,7 @@ def read_frame(frame: pd.DataFrame) -> Table:
     """A named index counts as a column."""
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
-    check_shape(*frame.shape)
+    limits.check_shape(*frame.shape)
     return _table(list(frame.columns), [_array(column) for _, column in frame.items()], len(frame))
 
 
@@ -40,7 +41,7 @@ def read_parquet(content: bytes) -> Table:
 
     try:
         described = pq.read_metadata(pa.BufferReader(content))
-        check_shape(described.num_rows, described.num_columns)
+        limits.check_shape(described.num_rows, described.num_columns)
         size = sum(described.row_group(index).total_byte_size for index in range(described.num_row_groups))
         if size > limits.EXPANDED_BYTES:
             raise limits.expands_too_far()

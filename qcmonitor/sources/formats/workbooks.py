@@ -13,19 +13,11 @@ import python_calamine as calamine
 
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.sources import limits
-from qcmonitor.sources.tables.columns import listed
+from qcmonitor.sources.tables.cell_text import cell_text, text_array, tidy_headings
 from qcmonitor.sources.tables.header import ROWS_SEARCHED, Header, find_header, only_data
 from qcmonitor.sources.tables.headings import likeness
-from qcmonitor.sources.tables.table import (
-    ROW,
-    SHEET,
-    Table,
-    cell_text,
-    check_shape,
-    heading_key,
-    text_array,
-    tidy_headings,
-)
+from qcmonitor.sources.tables.table import ROW, SHEET, Table, heading_key
+from qcmonitor.sources.words import listed
 
 
 @dataclass(frozen=True)
@@ -40,7 +32,9 @@ class _Sheet:
         return {heading_key(heading) for heading in self.headings if heading}
 
     def continues(self, other: "_Sheet", expected: Collection[str]) -> bool:
-        """One sheet may have a column of remarks, or any column more beside those of the reads."""
+        """Whether both sheets are parts of one table. One may have a column of remarks that the other lacks,
+        or any further column if both name the rater.
+        """
         shared = self.keys & other.keys & {*expected}
         if len(shared) > 2 and any(likeness(key, "rater") for key in shared):
             return True
@@ -103,7 +97,7 @@ def _check_span(sheet: bytes) -> None:
     letters = max(columns, key=lambda name: (len(name), name), default=b"Z")
     width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(letters[:9])))
     rows = re.findall(rb' r=["\'][A-Z]*(\d{%d,18})' % (5 if columns else 7), sheet)
-    check_shape(max(map(int, rows), default=0), width, limits.SHEET_CELLS)
+    limits.check_shape(max(map(int, rows), default=0), width, limits.SHEET_CELLS)
 
 
 def _rows(book: calamine.CalamineWorkbook, name: str) -> list[list[Any]]:
@@ -115,7 +109,7 @@ def _rows(book: calamine.CalamineWorkbook, name: str) -> list[list[Any]]:
         sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     if sheet.end is None:
         return []
-    check_shape(sheet.end[0] + 1, sheet.end[1] + 1, limits.SHEET_CELLS)
+    limits.check_shape(sheet.end[0] + 1, sheet.end[1] + 1, limits.SHEET_CELLS)
     rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
     spans = [(top, min(bottom + 1, len(rows)), left) for (top, left), (bottom, _) in merged]
     if sum(max(stop - top, 0) for top, stop, _ in spans) > len(rows) * len(rows[0]):

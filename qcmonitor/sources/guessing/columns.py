@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, pairwise
 
 import numpy as np
 import pandas as pd
@@ -13,7 +13,7 @@ from qcmonitor.sources.cells.answers import without_blanks
 from qcmonitor.sources.cells.categories import answer_counts
 from qcmonitor.sources.guessing.drafts import SourceGuess
 from qcmonitor.sources.guessing.tasks import is_free_text
-from qcmonitor.sources.tables.columns import Column, listed
+from qcmonitor.sources.tables.columns import Column
 from qcmonitor.sources.tables.headings import (
     describes_the_row,
     likeness,
@@ -22,8 +22,13 @@ from qcmonitor.sources.tables.headings import (
     rater_of,
 )
 from qcmonitor.sources.tables.table import ROW, SHEET, Table, heading_key
+from qcmonitor.sources.words import listed
 
-_CALENDAR = r"^(?:\d{4}[/-]\d\d?[/-]\d\d?|\d\d?[/.-]\w{1,3}[/.-]\d{4}|\d\d?/\d\d?/\d\d)(?:$|[ T,])"
+# Spellings that can only be dates, and then those that are dates if the heading says so.
+_CALENDAR = (
+    r"^(?:\d{4}[/-]\d\d?[/-]\d\d?|\d\d?[/.-]\w{1,3}[/.-]\d{4}|\d\d?/\d\d?/\d\d|\d\d?-[A-Za-z]{3}-\d\d)"
+    r"(?:$|[ T,])"
+)
 _DATE = (
     _CALENDAR + r"|\d{4}-?\d\d-?\d\d|\d\d?[/. -]\w+[/. -]+\d{2,4}|\w+ \d\d?\w*,? \d{4}"
     r"|^\d{5}([.,]\d+)?$|\d\d[A-Z]{3}\d\d"
@@ -39,7 +44,7 @@ class ColumnGuesser:
 
     @cached_property
     def columns(self) -> dict[str, Column]:
-        """Without any that may identify a patient."""
+        """By heading, without any that may identify a patient."""
         headings = [name for name in self.table.headings if name and name != ROW]
         return {
             name: self.table.column(name)
@@ -49,9 +54,11 @@ class ColumnGuesser:
 
     @property
     def free(self) -> list[str]:
+        """The columns that have no role yet."""
         return [name for name in self.columns if name not in self.taken and name != SHEET]
 
     def best(self, role: str) -> str | None:
+        """The free column whose heading best suggests this role."""
         names = [name for name in self.free if likeness(name, role)]
         return max(names, key=lambda name: likeness(name, role), default=None)
 
@@ -60,6 +67,7 @@ class ColumnGuesser:
         self.guess.set(role, name, review)
 
     def distinct(self, names: Sequence[str]) -> int:
+        """How many different rows these columns have together."""
         columns = (self.columns.get(name) or self.table.column(name) for name in names)
         return len(pd.DataFrame({column.name: column.codes for column in columns}).drop_duplicates())
 
@@ -78,8 +86,10 @@ class ColumnGuesser:
         others = [name for name in (self.best("task"), SHEET) if name and name in self.columns]
         items = [name for name in self.free if likeness(name, "item") or likeness(name, "subject")]
         people = [name for name in self.free if self._holds_names(name) and name not in (*items, *others)]
-        # A column `Name` may be the patient's, but then it does not vary within an item.
-        people += [name for name in self.table.headings if heading_key(name) == "name"]
+        # A name or an e-mail address may be the patient's, but then it does not vary within an item.
+        people += [
+            name for name in self.table.headings if heading_key(name) in ("name", "email", "emailaddress")
+        ]
         pairs = (
             (item, names)
             for item in items or self.free[:3]
@@ -91,31 +101,42 @@ class ColumnGuesser:
         return next(pairs, None)
 
     def _holds_names(self, name: str) -> bool:
-        """Two or more, where the heading does not say what they are."""
+        """Whether it holds two or more different words, under a heading that does not explain them."""
         column = self.columns[name]
         explained = any(likeness(name, role) for role in ("occasion", "context", "value", "quantity"))
         return not explained and len(column.texts) > 1 and bool(column.matches(r"\pL").all())
 
     def find_time(self) -> None:
-        def fit(name: str) -> tuple[int, bool]:
-            return likeness(name, "labelled_at"), re.search("date|time", name, re.IGNORECASE) is not None
+        def fit(name: str) -> tuple[int, bool, bool]:
+            of_the_image = re.search("scan|visit|exam|study|acqui", name, re.IGNORECASE)
+            return likeness(name, "labelled_at"), not of_the_image, _says_date(name)
 
         dated = [
-            name for name in self.free if _mostly(self.columns[name], _DATE if any(fit(name)) else _CALENDAR)
+            name
+            for name in self.free
+            if _mostly(self.columns[name], _DATE if _says_date(name) else _CALENDAR)
         ]
         if not dated:
             return
         name = max(dated, key=fit)
-        clocks = [
-            other
-            for other in self.free
-            if likeness(other, "labelled_at")
-            and _mostly(self.columns[other], r"^\d\d?:\d\d")
-            and not self.columns[name].matches(":").any()
-        ]
-        self.taken |= {name, *clocks[:1]}
-        review = "this should be when the label was made, not when the image was"
-        self.guess.set("labelled_at", [name, clocks[0]] if clocks else name, "" if fit(name)[0] else review)
+        clock = None if self.columns[name].matches(":").any() else self._clock_beside(name)
+        columns = [name, clock] if clock else [name]
+        self.taken |= {*columns}
+        review = ""
+        if not fit(name)[0]:
+            review = "this should be when the label was made, not when the image was"
+        elif rivals := [other for other in dated if other != name and fit(other) == fit(name)]:
+            review = f"this dates every answer in its row, and {listed(rivals)} is not read"
+        self.guess.set("labelled_at", columns if clock else name, review)
+
+    def _clock_beside(self, date: str) -> str | None:
+        """A column of clock times that is headed as one, or that directly follows the date."""
+        following = next((after for before, after in pairwise(self.table.headings) if before == date), None)
+        for name in self.free:
+            likely = likeness(name, "labelled_at") or (name == following and not likeness(name, "context"))
+            if likely and _mostly(self.columns[name], r"^(?:[01]?\d|2[0-3]):[0-5]\d"):
+                return name
+        return None
 
     def find_item(self, rater: str | None) -> list[str]:
         subject = self.best("subject")
@@ -153,6 +174,7 @@ class ColumnGuesser:
         return item
 
     def answer_columns(self, item: list[str], rater: str | None) -> list[str]:
+        """The free columns that may hold answers, rather than facts about the item or the rater."""
         columns = self.columns
         names = [
             name
@@ -182,9 +204,11 @@ class ColumnGuesser:
         return names
 
     def _identifies(self, name: str, rater: str | None) -> bool:
+        """Whether the column looks like the item, by what it holds."""
         column = self.columns[name]
         if rater:
-            others = [other for other in (rater, self.best("task")) if other and other != name]
+            occasions = [other for other in self.free if likeness(other, "occasion")]
+            others = [other for other in (rater, self.best("task"), *occasions) if other and other != name]
             return not _is_answer(column) and self.distinct([name, *others]) > 0.8 * len(column)
         measured = column.matches(r"^-?\d*[.,]\d+$").any() or names_a_rater(name)
         counts_up = not column.matches(r"^\d+$").all() or bool(
@@ -192,6 +216,10 @@ class ColumnGuesser:
         )
         once_a_sheet = self.distinct([name, *{SHEET} & self.columns.keys()]) == len(column)
         return once_a_sheet and len(column.texts) > 1 and counts_up and not measured
+
+
+def _says_date(heading: str) -> bool:
+    return bool(likeness(heading, "labelled_at") or re.search("date|time", heading, re.IGNORECASE))
 
 
 def _mostly(column: Column, pattern: str) -> bool:

@@ -14,9 +14,10 @@ from qcmonitor.sources.details import WORDS
 from qcmonitor.sources.guessing.columns import ColumnGuesser
 from qcmonitor.sources.guessing.drafts import SourceGuess
 from qcmonitor.sources.matching import REQUIRED
-from qcmonitor.sources.tables.columns import Column, counted, listed
+from qcmonitor.sources.tables.columns import Column
 from qcmonitor.sources.tables.headings import likeness, names_a_rater, rater_and_task, rater_of
 from qcmonitor.sources.tables.table import FILE, FOLDER, SHEET, Table, heading_key
+from qcmonitor.sources.words import counted, listed
 
 ByTask = dict[str, dict[str, str]]
 """Each task's column for each rater."""

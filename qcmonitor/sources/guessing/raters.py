@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from qcmonitor.config import Source
+from qcmonitor.config.settings import name_key
 from qcmonitor.sources.cells.answers import blanks
 from qcmonitor.sources.cells.identifiers import identifier
 from qcmonitor.sources.files import Opened, refusals_naming
@@ -30,7 +31,8 @@ def guess_raters(files: Iterable[tuple[Opened, Table, Source]], draft: Draft) ->
             pairs = zip(*(table.column(name).cells().to_pylist() for name in ("email", "rater")), strict=True)
             draft.aliases |= {email: [login] for email, login in pairs if email not in ("", login)}
     person = {login: name for name, logins in draft.aliases.items() for login in logins}
-    draft.seen = sorted({person.get(name, name) for name in seen})
+    people = sorted({person.get(name, name) for name in seen}, reverse=True)
+    draft.seen = sorted({name_key(name): name for name in people}.values())  # Import reads AB and ab as one.
     # A lone reads_with_gold.csv holds everyone.
     experts = in_gold_files - in_others if in_others else set()
     draft.raters = _tiers(sorted({person.get(name, name) for name in untiered}), experts)

@@ -8,7 +8,7 @@ import pandas as pd
 
 from qcmonitor.config.sources import Format
 from qcmonitor.sources.files import MASK_ENDINGS
-from qcmonitor.sources.guessing import presets
+from qcmonitor.sources.guessing import redcap, sdtm
 from qcmonitor.sources.guessing.drafts import SourceGuess
 from qcmonitor.sources.guessing.layouts import standard_source, table_source
 from qcmonitor.sources.matching import REQUIRED
@@ -23,7 +23,7 @@ _TITLES = {
 
 
 def guess_source(
-    kind: Format, tables: list[Table], paths: list[Path], dictionaries: Sequence[dict[str, presets.Field]]
+    kind: Format, tables: list[Table], paths: list[Path], dictionaries: Sequence[dict[str, redcap.Field]]
 ) -> SourceGuess:
     names_repeat = len({path.name for path in paths}) < len(paths)
     if kind == "label_studio":
@@ -35,10 +35,10 @@ def guess_source(
     table = max(tables, key=len)
     if all(map(table.has, REQUIRED)):
         return standard_source(table)
-    if guess := presets.sdtm_source(table):
+    if guess := sdtm.sdtm_source(table):
         return guess
-    if presets.is_redcap(table):
-        return presets.redcap_source(table, dictionaries)
+    if redcap.is_redcap(table):
+        return redcap.redcap_source(table, dictionaries)
     return table_source(table, [other for other in tables if other is not table], names_repeat=names_repeat)
 
 

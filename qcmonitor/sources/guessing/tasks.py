@@ -19,7 +19,8 @@ from qcmonitor.sources.cells.categories import (
 from qcmonitor.sources.cells.numbers import trailing_unit
 from qcmonitor.sources.files import MASK_ENDINGS
 from qcmonitor.sources.guessing.drafts import Guess
-from qcmonitor.sources.tables.columns import Column, listed
+from qcmonitor.sources.tables.columns import Column
+from qcmonitor.sources.words import listed
 
 _MOST_GRADES = 11
 _LONGEST_ANSWER = 100
@@ -29,9 +30,10 @@ _DATE = re.compile(r"\d{4}-\d\d-\d\d|\d\d?[/.-]\w{1,3}[/.-]\d{2,4}\b")
 
 
 def guess_task(cells: Sequence[Column], *, kind: str = "", unit: str = "") -> Guess | None:
-    """None where the answers are absent, dates or free text. `kind` is the format's own word for them.
+    """The task's settings, or None where the answers are absent, dates or free text.
 
-    The kind "task" is one that the file itself calls a task, whose answers may well be rare.
+    `kind` is the format's own word for the answers, such as "rating" or "drawing". It is "task" where a
+    table names the task in a column, so that answers which seldom repeat are still not free text.
     """
     counts = answer_counts(cells)
     given = {text: count for text, count in counts.items() if not is_blank(text)}
@@ -72,6 +74,12 @@ def guess_task(cells: Sequence[Column], *, kind: str = "", unit: str = "") -> Gu
         return Guess({"scale": "continuous", "unit": unit}) if unit else _grades(numbers, kind)
     few_enough = kind == "task" and len(given) <= MOST_CATEGORIES and max(map(len, given)) <= _LONGEST_ANSWER
     return _categories(counts) if few_enough or not is_free_text(counts) else None
+
+
+def unit_in_heading(heading: str) -> str:
+    """The mm of "Size (mm)"; empty if there is none."""
+    found = re.search(rf"[(\[]({_UNITS})[)\]]$", heading)
+    return found[1] if found and found[1] not in ("s", "l", "L", "m") else ""  # Lesion(s), Kidney (L)
 
 
 def is_free_text(counts: Counter[str]) -> bool:

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from qcmonitor.sources.label_studio.tasks import LIKELY_EDIT, ORIGINAL
-from qcmonitor.sources.tables.columns import counted
+from qcmonitor.sources.words import counted
 
 Stored = Callable[[str, int, int], pd.DataFrame]
 """A task's stored labels between two times, with `item`, `rater`, `labelled_at`, `answer` and `number`."""
@@ -23,7 +23,7 @@ _Known = dict[tuple[str, str, str], dict[int, set[Any]]]
 def settle_edits(
     labels: pd.DataFrame, versions: list[str], stored: Stored | None, notes: list[str]
 ) -> pd.DataFrame:
-    """Keep one of each original and the edit that follows it."""
+    """Each doubtful answer has two rows, the original and then the edit. Keeps one of the two."""
     originals = [index for index, version in enumerate(versions) if version == ORIGINAL]
     if not originals:
         return labels

@@ -11,8 +11,9 @@ import numpy as np
 from qcmonitor.errors import UserError
 from qcmonitor.sources.formats.json_and_xml import flattened
 from qcmonitor.sources.label_studio import drawings
-from qcmonitor.sources.tables.columns import counted, listed
-from qcmonitor.sources.tables.table import Table, cell_text, heading_key, table_of_records
+from qcmonitor.sources.tables.cell_text import cell_text
+from qcmonitor.sources.tables.table import Table, heading_key, table_of_records
+from qcmonitor.sources.words import counted, listed
 
 Json = Mapping[str, Any]
 

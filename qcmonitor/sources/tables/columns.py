@@ -1,6 +1,6 @@
 """One column of text, held as its distinct texts, so that each is checked once however long the file."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn, Self, TypeVar
 
@@ -9,13 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from qcmonitor.config.tasks import spelling_key
 from qcmonitor.errors import UserError
+from qcmonitor.sources.words import quoted
 
 T = TypeVar("T")
 Indices = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
-
-_SHOWN = 60
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Column:
         return len(self.codes)
 
     def take(self, cells: Indices) -> Self:
-        """Only these cells, given by their distinct indices in order."""
+        """A column of only these cells, given by their distinct indices in order."""
         if len(cells) == len(self):
             return self
         codes = self.codes[cells]
@@ -46,7 +46,7 @@ class Column:
         return replace(self, texts=self.texts.filter(used), codes=codes, positions=self.positions[cells])
 
     def respelt(self, texts: pa.Array | Sequence[str]) -> Self:
-        """With a new spelling for each distinct text."""
+        """The same cells, with a new spelling for each distinct text."""
         spellings = texts if isinstance(texts, pa.Array) else pa.array(texts, pa.string())
         if spellings.equals(self.texts):
             return self
@@ -54,7 +54,7 @@ class Column:
         return replace(self, texts=merged.dictionary, codes=merged.indices.to_numpy()[self.codes])
 
     def holding(self, cells: pa.Array) -> Self:
-        """With other content in the same cells."""
+        """The same cells, with other content."""
         encoded = cells.dictionary_encode()
         return replace(self, texts=encoded.dictionary, codes=encoded.indices.to_numpy())
 
@@ -62,11 +62,16 @@ class Column:
         return self.texts.take(self.codes)
 
     def matches(self, pattern: str) -> Flags:
-        """For each distinct text."""
+        """For each distinct text, whether the pattern occurs in it."""
         return flags(pc.match_substring_regex(self.texts, pattern))
 
+    def is_any_of(self, texts: Iterable[str]) -> Flags:
+        """For each cell, whether it is one of these texts, whatever its letter case and spacing."""
+        keys = set(map(spelling_key, texts))
+        return np.array([spelling_key(text) in keys for text in self.texts.to_pylist()], bool)[self.codes]
+
     def convert(self, read: Callable[[str], T]) -> list[T]:
-        """For each distinct text. `read` raises ValueError with the remedy for one that it cannot take."""
+        """Applies `read` to each distinct text. It raises ValueError with the remedy for a wrong one."""
         results = []
         faults: dict[int, str] = {}
         for index, text in enumerate(self.texts.to_pylist()):
@@ -84,6 +89,7 @@ class Column:
         return results
 
     def check(self, wrong: Flags, remedy: str) -> None:
+        """`wrong` has a flag for each distinct text."""
         if wrong.any():
             self.refuse(wrong, remedy)
 
@@ -104,16 +110,3 @@ class Column:
 
 def flags(array: pa.Array) -> Flags:
     return np.asarray(array.to_numpy(zero_copy_only=False), dtype=bool)
-
-
-def quoted(text: str) -> str:
-    return repr(text if len(text) <= _SHOWN else text[:_SHOWN] + "...")
-
-
-def listed(names: Sequence[str], most: int = 12) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(map(quoted, names[:most])) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

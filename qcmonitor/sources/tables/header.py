@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 import pyarrow.compute as pc
 
+from qcmonitor.sources.tables.cell_text import as_text
 from qcmonitor.sources.tables.headings import likeness
-from qcmonitor.sources.tables.table import Table, as_text, heading_key
+from qcmonitor.sources.tables.table import Table, heading_key
 
 ROWS_SEARCHED = 50
 

@@ -4,6 +4,7 @@ import re
 
 from qcmonitor.sources.tables.table import heading_key
 
+# These are matched against a `heading_key`, which has no spaces or capitals.
 _ID = "(?:id|uid|no|nr|num|number|name|code|key|#)?"
 _PERSON = (
     "rater|reader|annotator|labeller|labeler|grader|observer|reviewer|coder|assessor|evaluator|scorer|judge"
@@ -11,12 +12,15 @@ _PERSON = (
 )
 _READING = (
     "label(?:led|ling)?|read(?:ing)?|rat(?:ing|ed)|review(?:ed)?|annotat(?:ion|ed)|created?|submitted|completed"
-    "|grad(?:ed|ing)|scor(?:ed|ing)|assess(?:ed|ment)"
+    "|grad(?:ed|ing)|scor(?:ed|ing)|assess(?:ed|ment)|report(?:ed)?"
 )
 _TIER = (
     r"gold(?:[\s_]?standard)?|(?:ground[\s_]?)?truth|expert|researcher|model|ai|algorithm|reference|consensus"
 )
-_REMARK = "comments?|notes?|remarks?"
+_REMARK = (
+    ".*comments?\\??|notes?|remarks?"
+    "|bemerkung(?:en)?|kommentare?|commentaires?|remarques?|comentarios?|observaciones"
+)
 
 _RATER_PHRASE = rf"(?:{_PERSON}|expert|resident|dr\.?|obs|rad|read)[\s_-]?(?:\d+|[a-z])|[rej]\d+|{_TIER}"
 
@@ -34,10 +38,14 @@ _ROLES = {
     ],
     "labelled_at": [
         "labelledat",
-        f"(?:{_READING})(?:at|on|date|time|datetime|timestamp)|date(?:of)?(?:{_READING})|created|submitted",
+        rf"(?:(?:{_READING})\d?(?:at|on|date|time|datetime|timestamp)|date(?:of)?(?:{_READING}))\d?"
+        "|created|submitted",
         "timestamp|datetime|date|when|time",
     ],
-    "subject": ["subject", f"(?:subj|subject|patient|participant|slide|wsi){_ID}|usubjid|subjid|pid"],
+    "subject": [
+        "subject",
+        f"(?:subj|subject|patient|pt(?=.)|pat(?=.)|participant|slide|wsi){_ID}|usubjid|subjid|pid",
+    ],
     "task": ["task", "question|taskname|variable|measure|metric|parameter|feature"],
     "value": ["value", "answer|response|result|rating|score|label|measurement"],
     "quantity": [r"(?:grade|stage|size|length|width|height|diameter|area|volume|count)(?:\(.*\)|[mc]m)?"],
@@ -54,7 +62,7 @@ _ROLES = {
     "context": [
         "site|cent(?:re|er)|batch|visit.*|age|sex|gender|race|ethnicity|arm|study|project|index|row|unnamed.*|#"
         f"|no|.*file(?:name)?|{_REMARK}|.*(?:width|height)px|viewer.*|leadtime|duration.*|time(?:spent|taken).*"
-        "|worktime.*|confidence|replicate|round|text|.*url"
+        "|worktime.*|confidence|howconfident.*|replicate|round|text|.*url"
     ],
 }
 
@@ -66,7 +74,7 @@ def likeness(heading: str, role: str) -> int:
 
 
 def describes_the_row(heading: str) -> bool:
-    """Rather than holding answers."""
+    """Whether the heading is of an identifier, a date or some other fact, rather than of answers."""
     identifies = re.search(r"(?:[\s_.][Ii][Dd]|[a-z]I[Dd])$", heading) is not None
     return identifies or any(
         likeness(heading, role) for role in ("item", "labelled_at", "subject", "private", "context")
@@ -74,7 +82,7 @@ def describes_the_row(heading: str) -> bool:
 
 
 def names_a_rater(heading: str) -> bool:
-    """Such as rater_1, Reader B, R2 or expert."""
+    """Whether the heading is a rater's name, such as rater_1, Reader B, R2 or expert."""
     return re.fullmatch(_RATER_PHRASE, heading_key(heading)) is not None
 
 
@@ -84,7 +92,7 @@ def rater_of(heading: str) -> str:
 
 
 def rater_and_task(heading: str) -> tuple[str, str] | None:
-    """From Reader 1 grade, ai_grade or Grade (Reader 1)."""
+    """The two parts of a heading such as Reader 1 grade, ai_grade or Grade (Reader 1)."""
     for pattern in (
         rf"(?P<rater>{_RATER_PHRASE})[\s_.:-]+(?P<task>\w.*)",
         rf"(?P<task>.*?[\w)])[\s_.:(-]+(?P<rater>{_RATER_PHRASE})\)?",

@@ -2,9 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, time
 from functools import cached_property
 from itertools import chain
 from typing import Any
@@ -16,8 +15,15 @@ import pyarrow.compute as pc
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.sources import limits
 from qcmonitor.sources.decoding import NAME_THE_ENCODING, UNREADABLE
-from qcmonitor.sources.spreadsheet import unguarded
-from qcmonitor.sources.tables.columns import Column, Indices, flags, listed
+from qcmonitor.sources.tables.cell_text import (
+    INVISIBLE,
+    as_text,
+    text_array,
+    tidied,
+    tidy_headings,
+)
+from qcmonitor.sources.tables.columns import Column, Indices, flags
+from qcmonitor.sources.words import listed
 
 # Columns that a source may name beside a table's own.
 ROW = "(row)"  # 1 for the first row of data, 2 for the next
@@ -25,7 +31,6 @@ FILE = "(file)"  # the file's name, without its ending
 FOLDER = "(folder)"
 SHEET = "(sheet)"
 
-OPTION_SEPARATOR = "|"
 
 _SAMPLE = 10_000
 
@@ -44,10 +49,10 @@ class Table:
     """The number of each row as the user sees it."""
     unit: str = "row"
     places: Sequence[str] | None = None
-    """In words, where a number would not lead the user to the place."""
+    """Each row's place in words, for formats in which a number would not lead the user to it."""
     decimal_comma_likely: bool = False
     has_unreadable_bytes: bool = False
-    """Then a column that holds one is refused when it is asked for. Other columns are safe to read."""
+    """If so, a column that holds any is refused when it is asked for. The others are safe to read."""
     notes: list[str] = field(default_factory=list)
     attachments: dict[str, bytes] = field(default_factory=dict)
     constants: Mapping[str, str] = field(default_factory=dict)
@@ -92,9 +97,9 @@ class Table:
         return replace(self, constants={**self.constants, **constants})
 
     def without_blank_rows(self) -> "Table":
-        """A header that is repeated, as where files were joined, goes too.
+        """Also drops rows that repeat the header, as where files were joined.
 
-        Under the headings 1, 2 or A, B, such a row is more likely to hold ratings.
+        It keeps those under headings such as 1, 2 or A, B, where they are more likely to hold ratings.
         """
         spare = self._rows_holding([""] * len(self.headings))
         if any(heading[1:] and not heading.isdecimal() for heading in self.headings):
@@ -112,7 +117,7 @@ class Table:
     def _rows_holding(self, texts: Sequence[str]) -> Indices:
         rows = np.arange(len(self))
         for text, array in zip(texts, self.arrays, strict=True):
-            cells = pc.utf8_trim(as_text(array if len(rows) == len(self) else array.take(rows)), _SPACE)
+            cells = pc.utf8_trim(as_text(array if len(rows) == len(self) else array.take(rows)), INVISIBLE)
             rows = rows[flags(pc.equal(cells, text))]
             if not len(rows):
                 break
@@ -141,78 +146,12 @@ class Table:
         return column.respelt(tidied(column.texts))
 
 
-_SPACE = " \t\r\n\v\f\u00a0\u2007\u2009\u202f\u3000\u200b\u200e\u200f\u2060\ufeff\x1a"
-
-
-def tidied(texts: pa.Array) -> pa.Array:
-    """Without the differences that nobody can see, or a spreadsheet's quoting."""
-    texts = pc.utf8_trim(texts, _SPACE)
-    if not pc.all(pc.string_is_ascii(texts), min_count=0).as_py():
-        texts = pa.array(map(_composed, texts.to_pylist()), pa.string())
-    return unguarded(texts)
-
-
-def _composed(text: str) -> str:
-    full_width = re.fullmatch("[\uff01-\uff5e]+", text)
-    return unicodedata.normalize("NFKC" if full_width else "NFC", text).replace("\u00a0", " ")
-
-
-def tidy_headings(headings: Iterable[Any]) -> list[str]:
-    return list(tidied(pa.array(map(cell_text, headings), pa.string())).to_pylist())
-
-
-def as_text(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    try:
-        if pa.types.is_timestamp(array.type) and array.type.tz:  # Arrow is ten times slower with the zone.
-            in_utc = array.cast(pa.timestamp(array.type.unit)).cast(pa.string())
-            array = pc.binary_join_element_wise(in_utc, "Z", "")
-        return pc.fill_null(array.cast(pa.string()), "")
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
-        return text_array(array.to_pylist())
-
-
-def text_array(cells: Iterable[Any]) -> pa.Array:
-    texts = [cell if type(cell) is str else cell_text(cell) for cell in cells]
-    try:
-        return pa.array(texts, pa.string())
-    except UnicodeEncodeError:  # JSON may hold half of a character, as where an emoji was cut in two.
-        return pa.array([text.encode(errors="replace") for text in texts], pa.string())
-
-
-def cell_text(cell: Any) -> str:
-    """A typed cell as a CSV file would spell it. A list is a set of options."""
-    if cell is None or (isinstance(cell, float) and cell != cell):
-        return ""
-    if isinstance(cell, bool | np.bool_):
-        return str(cell).lower()
-    if isinstance(cell, float):
-        return str(int(cell)) if cell.is_integer() and abs(cell) < 1e18 else repr(float(cell))
-    if isinstance(cell, date | time):
-        return cell.isoformat()
-    if isinstance(cell, list | tuple | set | frozenset | np.ndarray):
-        return OPTION_SEPARATOR.join(sorted(map(cell_text, cell))) or "none"
-    return str(cell)
-
-
 def table_of_records(
     records: Sequence[Mapping[str, Any]], *, headings: Sequence[str] = (), **details: Any
 ) -> Table:
     """A column for each of the headings, and for each other key that a record has."""
     headings = list(dict.fromkeys(chain(headings, *records)))
-    check_shape(len(records), len(headings), limits.SHEET_CELLS)
+    limits.check_shape(len(records), len(headings), limits.SHEET_CELLS)
     arrays = [text_array([record.get(heading) for record in records]) for heading in headings]
     details.setdefault("rows", np.arange(1, len(records) + 1))
     return Table(tidy_headings(headings), arrays, **details)
-
-
-def check_shape(rows: int, columns: int, most_cells: int = limits.CELLS) -> None:
-    for count, most, noun in (
-        (rows, limits.ROWS, "rows"),
-        (columns, limits.COLUMNS, "columns"),
-        (rows * columns, most_cells, "cells"),
-    ):
-        if count > most:
-            raise UserError(
-                f"it has {count:,} {noun}, and the limit is {most:,}. "
-                "Remove what is not needed, or split it into several files."
-            )

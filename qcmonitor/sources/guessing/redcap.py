@@ -1,4 +1,4 @@
-"""Source settings for formats that are only tables: CDISC SDTM and REDCap."""
+"""The source settings and tasks for a REDCap export, and its data dictionary if one is given."""
 
 import re
 from collections import Counter
@@ -7,14 +7,13 @@ from dataclasses import dataclass
 
 from qcmonitor.sources.cells.answers import without_blanks
 from qcmonitor.sources.cells.categories import observed_categories
+from qcmonitor.sources.cells.checkboxes import CHECKBOX
 from qcmonitor.sources.guessing.columns import ColumnGuesser
 from qcmonitor.sources.guessing.drafts import Guess, SourceGuess
-from qcmonitor.sources.layout import CHECKBOX
-from qcmonitor.sources.tables.columns import listed
 from qcmonitor.sources.tables.headings import likeness
 from qcmonitor.sources.tables.table import Table
+from qcmonitor.sources.words import listed
 
-_RESPONSES = ["CR", "PR", "SD", "NON-CR/NON-PD", "PD", "NE"]
 _DICTIONARY_HEADINGS = (  # as downloaded, and as the API gives them
     (
         "Variable / Field Name",
@@ -34,34 +33,6 @@ _DICTIONARY_HEADINGS = (  # as downloaded, and as the API gives them
 _FIXED_CHOICES = {"yesno": "0, No | 1, Yes", "truefalse": "0, False | 1, True"}
 
 
-def sdtm_source(table: Table) -> SourceGuess | None:
-    """For a findings domain, such as TR or RS."""
-    domain = next((name[:2] for name in table.headings if re.fullmatch("(?i)..TESTCD", name)), None)
-    if domain is None or not table.has("USUBJID") or not table.has(f"{domain}STRESC"):
-        return None
-
-    def present(*names: str) -> list[str]:
-        return [name for name in (name.replace("--", domain) for name in names) if table.has(name)]
-
-    guess = SourceGuess(title=f"the {domain.upper()} domain of CDISC SDTM")
-    guess.set("item", present("USUBJID", "VISITNUM", "--CAT", "--LNKID"))
-    guess.set("subject", "USUBJID")
-    if raters := present("--EVAL", "--EVALID"):
-        guess.set("rater", raters)
-    for dated in present("--DTC"):
-        guess.set("labelled_at", dated, "this dates the visit; name the date of the reading, if you have one")
-    guess.keys |= {"task": f"{domain}TESTCD", "value": f"{domain}STRESC"}
-    for unit in present("--STRESU"):
-        guess.set("unit", unit)
-    for flag in present("--ACPTFL"):
-        guess.remarks.append(f'To count the accepted read as gold, add gold = "{flag}".')
-    tests, results = (table.column(guess.keys[role]).cells().to_pylist() for role in ("task", "value"))
-    responses = {result for test, result in zip(tests, results, strict=True) if test == "OVRLRESP"}
-    if responses and responses <= {*_RESPONSES, "", "NA"}:
-        guess.declared["OVRLRESP"] = Guess({"scale": "nominal", "categories": _RESPONSES})
-    return guess
-
-
 @dataclass(frozen=True)
 class Field:
     """A row of a REDCap data dictionary."""
@@ -73,6 +44,7 @@ class Field:
 
 
 def redcap_dictionary(table: Table) -> dict[str, Field] | None:
+    """The fields by name, or None if the table is not a data dictionary."""
     headings = next((names for names in _DICTIONARY_HEADINGS if all(map(table.has, names))), None)
     if headings is None:
         return None
