@@ -40,7 +40,8 @@ def alerts(
             f"{day(step.at, zone)}, {step.step.replace('_', ' ')} ({step.by}). {step.note}"
             for step in alert.steps
         )
-        for paragraph in (alert.summary, *[alert.advice] * alert.is_open, *steps):
+        advice = [alert.advice] if alert.is_open else []
+        for paragraph in (alert.summary, *advice, *steps):
             show(fill(paragraph, 100, initial_indent="   ", subsequent_indent="   "))
         show()
     if any(alert.unattended for alert in found):

@@ -33,7 +33,9 @@ def init(
         drafted = start_study(folder or context.obj.folder, paths, encoding=encoding)
     for line in drafted.assumed:
         show(line)
-    show(f"{chr(10) * bool(paths)}Wrote {drafted.path}. Check its {drafted.to_review} lines marked REVIEW.")
+    if paths:
+        show()
+    show(f"Wrote {drafted.path}. Check its {drafted.to_review} lines marked REVIEW.")
     for refusal in drafted.refusals[:5]:
         tell(f"To settle before importing: {refusal}")
     study = f"qcmonitor --study {shlex.quote(str(drafted.path.parent))}"

@@ -60,7 +60,7 @@ def list_messages(
             message.title,
             ", ".join(delivery.setting for delivery in message.deliveries),
             " ".join(f"{retry.setting}: {retry.error}" for retry in message.retries)
-            or "yes" * message.waiting,
+            or ("yes" if message.waiting else ""),
         ]
         for message in found
     )

@@ -86,10 +86,12 @@ def rebaseline(
         str | None, typer.Option(metavar="TIME", help="When the change took effect, if not now.")
     ] = None,
 ) -> None:
-    """Have the charts learn anew, after a new guideline, scanner or model version."""
+    """Have the charts learn anew, after a new guideline or scanner."""
+    from qcmonitor.monitor.words import day
+
     with opened(context) as study:
-        study.rebaseline(reason=reason, task=task, rater=rater, at=at)
-    show("Recorded. The next cycle starts these charts afresh; alerts that are open stay open.")
+        start = day(study.rebaseline(reason=reason, task=task, rater=rater, at=at), study.settings.zone)
+    show(f"These charts learn anew from {start}. Alerts that are open stay open.")
 
 
 @app.command(rich_help_panel="Operating")

@@ -165,7 +165,7 @@ def _answers(alert: Alert, finding: Finding) -> bool:
     """Whether the signal is history: it dates from before the end of a like alert about the same raters."""
     if (alert.task, alert.kind) != (finding.task, finding.kind):
         return False
-    theirs = alert.episode == finding.episode or set() < set(finding.concerns) <= set(alert.concerns)
+    theirs = alert.episode == finding.episode or _all_among(finding.concerns, alert.concerns)
     in_time = alert.covers_until is not None and finding.signalled_at <= alert.covers_until
     return in_time and (theirs or _includes(finding, alert))
 
@@ -182,7 +182,11 @@ def _includes(unclear: Finding, other: Finding) -> bool:
     """Whether a finding that names nobody is the other's change, with its raters among the candidates."""
     alike = (unclear.task, unclear.kind, unclear.team) == (other.task, other.kind, other.team)
     overlap = _had_begun(unclear, other.signalled_at) and _had_begun(other, unclear.signalled_at)
-    return alike and overlap and set() < set(other.concerns) <= set(unclear.among)
+    return alike and overlap and _all_among(other.concerns, unclear.among)
+
+
+def _all_among(raters: Collection[str], others: Collection[str]) -> bool:
+    return bool(raters) and set(raters) <= set(others)
 
 
 def _had_begun(finding: Finding, at: datetime) -> bool:

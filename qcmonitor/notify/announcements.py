@@ -92,8 +92,10 @@ def for_coordinator(
             subject.append("test results")
     if not topics:
         return None
-    subject = [count(raised, "new alert")] * bool(raised) + subject or ["news of an alert"]
-    return announcement(settings, "coordinator", topics, ", ".join(dict.fromkeys(subject)), paragraphs)
+    if raised:
+        subject.insert(0, count(raised, "new alert"))
+    title = ", ".join(dict.fromkeys(subject)) or "news of an alert"
+    return announcement(settings, "coordinator", topics, title, paragraphs)
 
 
 def escalation(snapshot: Snapshot, covered: Collection[str]) -> Announcement | None:

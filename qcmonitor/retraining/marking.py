@@ -13,6 +13,7 @@ from qcmonitor.errors import UserError
 from qcmonitor.monitor.analysis import Question
 from qcmonitor.monitor.questions import load_questions
 from qcmonitor.monitor.segmentation import dice_against
+from qcmonitor.monitor.words import count
 from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.multilabel import NO_OPTION
@@ -90,7 +91,7 @@ class _Grades(Marker):
 
     def tolerance_words(self, tolerance: float) -> str:
         steps = int(tolerance)
-        within = f"is within {steps} grade{'s' * (steps > 1)} of the experts' answer"
+        within = f"is within {count(steps, 'grade')} of the experts' answer"
         return within if steps else super().tolerance_words(tolerance)
 
 

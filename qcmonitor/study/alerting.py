@@ -68,20 +68,17 @@ class Alerting(Workspace):
         task: str | None = None,
         rater: str | None = None,
         at: datetime | str | None = None,
-    ) -> None:
-        """Have the charts learn anew from `at` (now), after a new guideline, scanner or model version."""
+    ) -> datetime:
+        """Have the charts learn anew from `at` (now), as after a new guideline. Returns that time."""
         tasks = list(self.settings.tasks) if task is None else [self._task(task)]
         with self._recording("rebaseline", reason) as entry:
             if rater and not self._has_labels(entry.connection, rater):
                 raise UserError(f"No label is by {rater!r}. `qcmonitor status` lists the raters.")
+            starts_at = entry.at if at is None else self._instant(at)
             for name in tasks:
-                entry.add(
-                    rebaselines,
-                    task=name,
-                    rater=rater,
-                    starts_at=entry.at if at is None else self._instant(at),
-                )
+                entry.add(rebaselines, task=name, rater=rater, starts_at=starts_at)
                 entry.changes(name)
+        return moment(starts_at)
 
     def _has_labels(self, connection: Connection, rater: str) -> bool:
         settings = self.settings

@@ -7,9 +7,11 @@ from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qcmonitor.monitor.alerts import MONITOR, Alert
+from qcmonitor.monitor.alerts import MONITOR, Alert, reconcile
+from qcmonitor.monitor.results import GAP_KINDS
 from qcmonitor.monitor.snapshot import Snapshot, current_fingerprints
-from qcmonitor.monitor.words import count
+from qcmonitor.monitor.words import count, listed
+from qcmonitor.roles import Tier
 from qcmonitor.scales.figures import moment
 from qcmonitor.store.cycle_log import chain_cycles
 from qcmonitor.store.results import computed_tasks, fingerprints, log_finish, log_start, logged_cycles
@@ -33,7 +35,7 @@ class Cycle:
     troubles: dict[str, str]  # likewise the cycle's other steps
     report: Path | None
     open_alerts: int
-    notes: list[str]  # the samples that it drew, and the packs that it assigned, held or scored
+    notes: list[str]  # new raters, the samples that it drew, and the packs that it assigned, held or scored
     delivered: "Delivered"
 
     @property
@@ -51,6 +53,17 @@ def problems(failures: dict[str, str], troubles: dict[str, str]) -> list[str]:
     return [
         *(f"{task} was not computed. {why}" for task, why in failures.items()),
         *(f"The cycle failed at {step}. {why}" for step, why in troubles.items()),
+    ]
+
+
+def _newcomers(known: set[str], snapshot: Snapshot) -> list[str]:
+    """A name that `[raters]` does not match is a researcher, even if it is a new model or a second login."""
+    researchers = {result.rater for result in snapshot.raters if result.tier == Tier.RESEARCHER.word}
+    if not known or not (new := sorted(researchers - known)):
+        return []
+    return [
+        f"New among the researchers: {listed(new)}. "
+        "A new model or expert belongs under [raters] in study.toml, and a second login under [aliases]."
     ]
 
 
@@ -74,6 +87,16 @@ class Running(Retraining, Sampling, Inbox):
                 return None
             cycle = self._cycle(troubles, report=True, reason="", draw=True)
         return replace(cycle, delivered=self.deliver())
+
+    def check_gaps(self) -> list[int]:
+        """Raise alerts for overdue gold, unchecked raters and quiet feeds, and return the new ones' ids."""
+        from qcmonitor.monitor.gaps import find_gaps
+
+        snapshot = self.snapshot()
+        current = [result for result in snapshot.tasks if result.task not in snapshot.out_of_date]
+        gaps = find_gaps(current, snapshot.settings, self.now())
+        with self.database.recording("alerts", actor=MONITOR) as entry:
+            return reconcile(entry, gaps, tasks={result.task for result in current}, kinds=GAP_KINDS)
 
     def _is_due(self) -> bool:
         settings = self.settings
@@ -102,6 +125,7 @@ class Running(Retraining, Sampling, Inbox):
         if draw:
             with attempt("drawing samples", troubles):
                 notes = [drawn.summary for drawn in self.draw_due()]
+        known = self._raters_before_a_change()
         outcome = recompute(database, settings, self.progress, self.folder)
         with attempt("looking for gaps in checking", troubles):
             outcome.raised += self.check_gaps()
@@ -112,6 +136,7 @@ class Running(Retraining, Sampling, Inbox):
         failures = snapshot.failures | outcome.failures
         if self._assign_due(snapshot, troubles):
             snapshot = self.snapshot()
+        notes += _newcomers(known, snapshot)
         notes += news_of_packs(snapshot, self.packs(), packs_before, alerts_before)
         if report:
             with attempt("writing the report", troubles):
@@ -140,6 +165,14 @@ class Running(Retraining, Sampling, Inbox):
             notes=notes,
             delivered=Delivered(),
         )
+
+    def _raters_before_a_change(self) -> set[str]:
+        """Empty where no task has changed, so that an idle cycle reads no results for this."""
+        with self.database.reading() as connection:
+            changed = (
+                current_fingerprints(connection, self.settings).items() - fingerprints(connection).items()
+            )
+        return {result.rater for result in self.snapshot().raters} if changed else set()
 
     def _write_report(self, snapshot: Snapshot) -> Path:
         from qcmonitor.reports.report_folder import write_report

@@ -1,4 +1,4 @@
-"""Draws the items that each tier reads, and watches for gaps in checking."""
+"""Draws the items that each tier reads."""
 
 import os
 import secrets
@@ -13,10 +13,9 @@ from typing import TYPE_CHECKING, cast, get_args
 from qcmonitor.config.sampling import SampleDesign
 from qcmonitor.config.settings import name_key
 from qcmonitor.errors import UserError, suggestion
-from qcmonitor.monitor.alerts import MONITOR, reconcile
-from qcmonitor.monitor.results import GAP_KINDS
-from qcmonitor.monitor.snapshot import current_fingerprints
-from qcmonitor.monitor.words import count
+from qcmonitor.monitor.alerts import MONITOR
+from qcmonitor.monitor.snapshot import current_fingerprints, load_snapshot
+from qcmonitor.monitor.words import count, listed
 from qcmonitor.roles import Tier
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.draws import Draw, draws, load_draws, load_picks
@@ -41,6 +40,7 @@ class Drawn:
     rereads: int
     second_reads: int
     path: Path | None
+    strangers: list[str]  # readers whom neither their labels nor the settings place in this tier
 
     @property
     def summary(self) -> str:
@@ -49,7 +49,12 @@ class Drawn:
         extra = " and ".join(count(number, kind) for kind, number in kinds.items() if number)
         again = f", with {extra} among them" if extra else ""
         where = f" Worklist: {self.path}" if self.path else ""
-        return f"Draw {self.id} (seed {self.seed}) gives the {self.tier}s {reads} of {images}{again}.{where}"
+        doubt = (
+            f"\nThe last cycle found no label by {listed(self.strangers, 'or')}, and [raters] does not make "
+            f"them {self.tier}s. Check the spelling, or add them there."
+        )
+        drawn = f"Draw {self.id} (seed {self.seed}) gives the {self.tier}s {reads} of {images}{again}.{where}"
+        return drawn + doubt if self.strangers else drawn
 
 
 class Sampling(Worklists):
@@ -109,16 +114,6 @@ class Sampling(Worklists):
         tiers = [tier for tier in (Tier.RESEARCHER, Tier.EXPERT) if self.settings.sampling.of(tier).rate]
         return [drawn for tier in tiers if (drawn := self._draw_at_rate(tier))]
 
-    def check_gaps(self) -> list[int]:
-        """Raise alerts for overdue gold, unchecked raters and quiet feeds, and return the new ones' ids."""
-        from qcmonitor.monitor.gaps import find_gaps
-
-        snapshot = self.snapshot()
-        current = [result for result in snapshot.tasks if result.task not in snapshot.out_of_date]
-        gaps = find_gaps(current, snapshot.settings, self.now())
-        with self.database.recording("alerts", actor=MONITOR) as entry:
-            return reconcile(entry, gaps, tasks={result.task for result in current}, kinds=GAP_KINDS)
-
     def _draw_at_rate(self, tier: Tier) -> Drawn | None:
         from qcmonitor.sampling.drawing import Request
 
@@ -173,7 +168,23 @@ class Sampling(Worklists):
         rereads, second_reads = (
             int((picks.reread == kind).sum()) for kind in (Line.REREAD, Line.SECOND_READ)
         )
-        return Drawn(draw_id, request.tier.word, request.seed, worklist, rereads, second_reads, path)
+        return Drawn(
+            draw_id,
+            request.tier.word,
+            request.seed,
+            worklist,
+            rereads,
+            second_reads,
+            path,
+            self._strangers(entry, request),
+        )
+
+    def _strangers(self, entry: Entry, request: "Request") -> list[str]:
+        settings = self.settings
+        if not (others := [name for name in request.readers if settings.tier_of(name) is not request.tier]):
+            return []
+        known = {result.rater for result in load_snapshot(entry.connection, settings, self.now()).raters}
+        return [name for name in others if not any(settings.same_person(name, rater) for rater in known)]
 
     def _distinct(self, readers: Sequence[str]) -> list[str]:
         people = {name_key(self.settings.person(reader)): reader.strip() for reader in readers}

@@ -176,6 +176,16 @@ def test_rereads_wait_for_the_washout_and_look_like_the_rest(new_study):
     assert result(study, "e1").against["self"].pairs == 5
 
 
+def test_a_name_that_may_be_misspelt_or_in_the_wrong_tier_is_pointed_out(new_study):
+    study = new_study(clock=Clock(1))
+    study.import_labels(team(np.random.default_rng(8), 30)[0])
+    assert study.run(report=False).notes == []
+    assert study.sample("expert", 5, readers=["e1", "xe2"]).strangers == ["xe2"]
+    study.import_labels(labels("net-2", ["pos"]))
+    assert "New among the researchers: net-2." in study.run(report=False).notes[0]
+    assert study.run(report=False).notes == []
+
+
 def test_second_reads_let_the_experts_check_each_other(new_study):
     clock = Clock(1)
     study = new_study(clock=clock)
