@@ -103,7 +103,9 @@ def _is_well_quoted(text: bytes, separator: str) -> bool:
     """Whether each quotation mark that opens a cell is closed where that cell ends."""
     ends = rf"\x{ord(separator):02x}\r\n"
     cell = rf'(?:"(?:[^"]|"")*"|[^"{ends}][^{ends}]*)?'
-    return bool(pc.match_substring_regex(pa.scalar(text), rf"\A{cell}(?:[{ends}]{cell})*\z").as_py())
+    buffers = [None, pa.py_buffer(np.array([0, len(text)], np.int64)), pa.py_buffer(text)]
+    whole = pa.Array.from_buffers(pa.large_binary(), 1, buffers)  # one cell, without a copy of the text
+    return bool(pc.match_substring_regex(whole, rf"\A{cell}(?:[{ends}]{cell})*\z")[0].as_py())
 
 
 def _awkward_columns(

@@ -228,7 +228,8 @@ def _user(user: Any) -> str:
     """By id, which is all that some exports give."""
     if isinstance(user, dict):
         user = user.get("id") or user.get("email")
-    return f"user{user}" if str(user).isdecimal() else str(user or "")
+    name = cell_text(user)
+    return f"user{name}" if name.isdecimal() else name
 
 
 def _time(text: str | None) -> Any:
