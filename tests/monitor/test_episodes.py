@@ -224,11 +224,16 @@ def test_labels_dated_after_the_close_but_stored_before_it_raise_nothing(new_stu
     assert [alert.rater for alert in study.run(report=False).raised] == ["r1"]
 
 
-def test_earlier_labels_that_arrive_late_add_no_unclear_alert_beside_a_named_one(new_study):
-    simulated = trial_with(CLASSES, ("r01", "careless", 4), seed=12, researchers=1, gold_share=0.2)
+def lone_researcher(new_study, seed):
+    """An empty study, and the labels of a trial whose only researcher grows careless in week 10."""
+    simulated = trial_with(CLASSES, ("r01", "careless", 4), seed=seed, researchers=1, gold_share=0.2)
     rows = simulated.frame("finding", ["a", "b", "c"])
     settings = STRICT.replace("minimum = 0.6", "").replace('"neg", "pos"', '"a", "b", "c"')
-    study = new_study(settings.replace("300000", "100000"), clock=Clock(7 * 20))
+    return new_study(settings.replace("300000", "100000"), clock=Clock(7 * 20)), rows
+
+
+def test_earlier_labels_that_arrive_late_add_no_unclear_alert_beside_a_named_one(new_study):
+    study, rows = lone_researcher(new_study, seed=12)
     for part in (rows[rows["labelled_at"] > at(7 * 6)], rows):
         study.import_labels(part)
         study.run(report=False)
@@ -277,3 +282,12 @@ def test_a_task_that_leaves_the_settings_is_reported_until_its_labels_are_void(n
     assert any("[tasks.finding]" in problem for problem in study.check())
     study.void(1, reason="imported under the wrong name")
     assert study.run(report=False).problems == []
+
+
+def test_a_named_rater_is_unclear_once_labels_that_were_missing_leave_it_open(new_study):
+    study, rows = lone_researcher(new_study, seed=0)
+    study.import_labels(rows[~rows["labelled_at"].between(at(7 * 10), at(7 * 14))])
+    assert result(study, "r01").state == "drift"
+    study.import_labels(rows)
+    assert [result(study, name).state for name in ("r01", "model-v1")] == ["unclear", "unclear"]
+    assert [(alert.rater, alert.has_step("in_doubt")) for alert in drifts(study)] == [("r01", True)]
