@@ -39,6 +39,7 @@ from qcmonitor.simulation.trial import Change, Trial
 from qcmonitor.store.alerts import alerts
 
 ROUNDS, CLIENTS, POSTS, BATCH = 3, 20, 10, 25
+TIMED_ONCE_MS = 1500  # anything slower
 WEEKS, LABELS_AN_ITEM = 40, 2.15
 TASK = '[tasks.t{}]\nscale = "nominal"\ncategories = [0, 1, 2]\nminimum = 0.5\nreading = "blind"\n'
 
@@ -54,7 +55,7 @@ class Size:
 SIZES = {
     "small": Size(10_000, 5, 2),
     "large": Size(1_000_000, 500, 2),
-    "long": Size(100_000, 50, 4, history=3000),
+    "long": Size(100_000, 50, 4, history=2000),
 }
 
 
@@ -82,10 +83,10 @@ def build(folder, size):
 
 def add_closed_alerts(study, count):
     """Copies of a real one, shared among the raters, as no simulated trial raises so many."""
-    finding = Finding.model_validate(dict(study.alert_records()[0]))
-    for result in itertools.islice(itertools.cycle(study.snapshot().raters), count):
-        copy = finding.model_copy(update={"task": result.task, "rater": result.rater})
-        with study.database.recording("alert", actor=study.actor) as entry:
+    finding, raters = Finding.model_validate(dict(study.alert_records()[0])), study.snapshot().raters
+    with study.database.recording("alerts", actor=study.actor) as entry:
+        for result in itertools.islice(itertools.cycle(raters), count):
+            copy = finding.model_copy(update={"task": result.task, "rater": result.rater})
             number = entry.add(
                 alerts, task=copy.task, kind=copy.kind, rater=copy.rater, finding=copy.model_dump_json()
             )
@@ -209,7 +210,8 @@ def measure(folder, *, with_clients):
         times["Loading ahead, once a cycle"].append(timed(partial(load_ahead, served)))
         calls = requests(study, address, token) | read_methods(study)
         for _, (name, call) in itertools.product(range(ROUNDS), calls.items()):
-            times[name].append(timed(call))
+            if name not in times or times[name][0][0] < TIMED_ONCE_MS:
+                times[name].append(timed(call))
         if with_clients:
             posting = partial(post_during_cycles, study, address, token)
             times[f"{CLIENTS} clients post during cycles"].append(timed(posting))

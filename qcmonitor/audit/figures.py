@@ -18,6 +18,8 @@ from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.base import Compared
 from qcmonitor.scales.figures import Figures, Interval, Record, moment
 
+_WHOLE_TIER = -1  # in place of a rater's code
+
 
 class Pooled(Record):
     """All of one tier's pairs with one reference."""
@@ -66,47 +68,51 @@ class Excerpt(Analysis):
         return self.whole.detection
 
 
-class ByTier(Excerpt):
-    """Each tier as one rater, whose code is minus the tier's."""
+class PooledTier(Excerpt):
+    """One tier's pairs with one reference, in order of time, as if a single rater had made them all."""
+
+    @classmethod
+    def within(cls, excerpt: Excerpt, tier: Tier, reference: Reference) -> Self:
+        pairs = excerpt.pairs[reference]
+        rows = np.flatnonzero((excerpt.reads.tier[pairs.read] == tier) & ~np.isnan(pairs.reference))
+        given: dict[str, Any] = {field.name: getattr(excerpt, field.name) for field in fields(excerpt)}
+        given["pairs"] = {reference: pairs[rows[np.argsort(pairs.time[rows], kind="stable")]]}
+        return cls(**given)
 
     @cached_property
     def scored(self) -> dict[int, dict[Reference, Pairs]]:
-        found: dict[int, dict[Reference, Pairs]] = {-tier: {} for tier in Tier}
-        for reference in Reference:
-            if (pairs := self.pairs.get(reference)) is None:
-                continue
-            order = np.argsort(pairs.time, kind="stable")
-            order = order[~np.isnan(pairs.reference[order])]
-            tiers = self.reads.tier[pairs.read[order]]
-            for tier in np.unique(tiers).tolist():
-                found[-tier][reference] = pairs[order[tiers == tier]]
-        return found
+        return {_WHOLE_TIER: self.pairs}
 
     def compared(self, pairs: Pairs) -> Compared:
         """Several raters' pairs on one item are no more independent than the items of one subject."""
         return replace(super().compared(pairs), subject=self.reads.subject[pairs.read])
 
 
-def pooled_figures(tiers: ByTier) -> list[Pooled]:
-    found = []
-    for tier in Tier:
-        for reference, pairs in tiers.scored[-tier].items():
-            figures, raters = figures_against(tiers, -tier, reference), set(np.unique(pairs.rater).tolist())
-            differ = not raters.isdisjoint(tiers.detection.reviewed_differ)
-            figures.reviewed_only = reference is Reference.EXPERT and differ
-            found.append(
-                Pooled(tier=tier.word, reference=reference, rater_count=len(raters), figures=figures)
-            )
-    return found
+def pooled_figures(excerpt: Excerpt) -> list[Pooled]:
+    """Only one tier's pairs with one reference are copied at a time."""
+    references = [reference for reference in Reference if reference in excerpt.pairs]
+    found = (_pooled(excerpt, tier, reference) for tier in Tier for reference in references)
+    return [one for one in found if one]
+
+
+def _pooled(excerpt: Excerpt, tier: Tier, reference: Reference) -> Pooled | None:
+    pooled = PooledTier.within(excerpt, tier, reference)
+    if not (raters := set(pd.unique(pooled.pairs[reference].rater).tolist())):
+        return None
+    figures = figures_against(pooled, _WHOLE_TIER, reference)
+    differ = not raters.isdisjoint(excerpt.detection.reviewed_differ)
+    figures.reviewed_only = reference is Reference.EXPERT and differ
+    return Pooled(tier=tier.word, reference=reference, rater_count=len(raters), figures=figures)
 
 
 def rater_figures(excerpt: Excerpt, results: list[RaterResult]) -> list[RaterResult]:
     """`results` are over the whole trial, in the order of `Analysis.scored`."""
     if excerpt.period.is_whole:
         return [result.model_copy() for result in results]
-    reads, found = excerpt.reads[excerpt.period.holds(excerpt.reads.time)], []
+    found = []
     for (rater, references), result in zip(excerpt.scored.items(), results, strict=True):
-        times = reads.time[reads.rater == rater]
+        times = excerpt.reads.time[excerpt.reads_of[rater]]
+        times = times[excerpt.period.holds(times)]
         if not len(times) and not references:
             continue
         against = {reference: figures_against(excerpt, rater, reference) for reference in references}
@@ -120,14 +126,13 @@ def rater_figures(excerpt: Excerpt, results: list[RaterResult]) -> list[RaterRes
 
 def flow(excerpt: Excerpt) -> list[Flow]:
     """A tier's reads of the period's items count as checks of them even if they came later."""
-    everything, again = excerpt.reads, excerpt.question.rereads
-    reads, again = everything[excerpt.period.holds(everything.time)], again[excerpt.period.holds(again.time)]
-    has_subjects = (everything.subject != everything.item).any()
+    reads, again = excerpt.reads, excerpt.question.rereads
+    in_period, again = excerpt.period.holds(reads.time), again[excerpt.period.holds(again.time)]
+    has_subjects = (reads.subject != reads.item).any()
     found, below = [], None
     for tier in Tier:
-        own = reads.tier == tier
-        items = pd.unique(reads.item[own])
-        ever = everything.item[everything.tier == tier]
+        own = in_period & (reads.tier == tier)
+        items, ever = pd.unique(reads.item[own]), reads.item[reads.tier == tier]
         found.append(
             Flow(
                 tier=tier.word,

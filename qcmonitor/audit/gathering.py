@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from qcmonitor.audit import actions
 from qcmonitor.audit.cycle_gaps import cycle_gaps, load_cycles
 from qcmonitor.audit.digital_pathology import validation
 from qcmonitor.audit.dossier import Dossier, Episode, LabelCounts, Part
-from qcmonitor.audit.figures import ByTier, Excerpt, flow, pooled_figures, rater_figures
+from qcmonitor.audit.figures import Excerpt, flow, pooled_figures, rater_figures
 from qcmonitor.audit.label_sheets import LabelSheets, on_same_items
 from qcmonitor.audit.pictures import main_comparisons, tier_picture
 from qcmonitor.audit.pseudonyms import Pseudonyms
@@ -20,6 +21,7 @@ from qcmonitor.audit.restatement import Figure, Published, earlier_report, figur
 from qcmonitor.audit.scope import Period, Scope
 from qcmonitor.audit.settings_history import Version, changes
 from qcmonitor.config import Settings
+from qcmonitor.config.settings import name_key
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.alerts import Alert, load_alerts, match
 from qcmonitor.monitor.analysis import Analysis
@@ -60,6 +62,7 @@ class Gathering:
         self._restated: list[Figure] = []
         self._causes: Counter[str] = Counter()
         self._working: list[RaterResult] = []
+        self._plots = 0  # of alerts, so far
         self.published = Published()
         self._sheets = LabelSheets(folder, pseudonyms)
         told = {topic: moment(at) for topic, at in first_deliveries(connection, up_to=scope.up_to).items()}
@@ -157,15 +160,14 @@ class Gathering:
         """Returns its result over the whole trial."""
         period, monitoring = self._scope.period, self._settings.monitoring
         whole = assess(analysis, self._alerts)
-        excerpt, tiers = Excerpt.of(analysis, period), ByTier.of(analysis, period)
-        pooled, raters = pooled_figures(tiers), rater_figures(excerpt, whole.raters)
+        excerpt = Excerpt.of(analysis, period)
+        pooled, raters = pooled_figures(excerpt), rater_figures(excerpt, whole.raters)
         self._working += whole.raters
         self._sheets.add_pairs(excerpt)
         self._publish(analysis, whole, figures_of(whole.name, pooled, raters))
 
         episodes = [episode for episode in self.dossier.episodes if episode.alert.task == whole.name]
-        for episode in episodes:
-            self._follow(episode, analysis, whole)
+        self._follow(episodes, analysis, whole)
         _, new = match(whole.findings, [alert for alert in self._alerts if alert.task == whole.name])
         unraised = [one for one in new if period.meets(one.onset_at or one.signalled_at, None)]
         standing = [episode.alert for episode in episodes if episode.alert.is_open]
@@ -176,7 +178,7 @@ class Gathering:
         # The report is about labels that were made, so a feed that has since ended changes no state.
         bring_up_to_date(result, standing, monitoring, whole.last_received_at or self._scope.as_of)
         main = main_comparisons(pooled, monitoring.enough_pairs)
-        pictures = [picture for one in main if (picture := tier_picture(tiers, one))]
+        pictures = [picture for one in main if (picture := tier_picture(excerpt, one))]
         self.dossier.parts.append(
             Part(result=result, pooled=pooled, main=main, pictures=pictures, unraised=unraised)
         )
@@ -191,33 +193,32 @@ class Gathering:
             self.published.last_label_at[whole.name] = moment(times[covered].max())
         if self._earlier and (before := self._earlier.period(whole.name)):
             if not np.array_equal(before.holds(times), covered):
-                pooled = pooled_figures(ByTier.of(analysis, before))
+                excerpt = Excerpt.of(analysis, before)
                 figures = figures_of(
-                    whole.name, pooled, rater_figures(Excerpt.of(analysis, before), whole.raters)
+                    whole.name, pooled_figures(excerpt), rater_figures(excerpt, whole.raters)
                 )
             self._restated += figures
 
-    def _follow(self, episode: Episode, analysis: Analysis, whole: TaskResult) -> None:
-        alert, reads, names = episode.alert, analysis.reads, analysis.question.raters
-        if alert.kind not in CHARTED_KINDS:
-            return
-        codes = [
-            c
-            for c, name in enumerate(names)
-            if any(self._settings.same_person(name, n) for n in alert.concerns)
-        ]
-        theirs = np.isin(reads.rater, codes) if alert.concerns else reads.tier == Tier.RESEARCHER
-        episode.affected = int(
-            (theirs & Period(start=alert.onset_at, end=alert.covers_until).holds(reads.time)).sum()
-        )
-        episode.recovery = next((found for found in whole.recoveries if found.alert_id == alert.id), None)
-        if sum(other.course is not None for other in self.dossier.episodes) >= MOST_PLOTTED_ALERTS:
-            return
-        for code, result in zip(analysis.scored, whole.raters, strict=True):
-            if code in codes[:1] and alert.reference in result.against:
-                quoted = result.model_copy(update={"judged_against": alert.reference})
-                detail = rater_detail(analysis, code, quoted, lambda ids: texts_of(self._connection, ids))
+    def _follow(self, episodes: Sequence[Episode], analysis: Analysis, whole: TaskResult) -> None:
+        """Gives each alert on a change its affected labels, its recovery and, for the first few, its plot."""
+        reads, settings = analysis.reads, self._settings
+        code_of = {name_key(name): code for code, name in enumerate(analysis.question.raters)}
+        results = dict(zip(analysis.scored, whole.raters, strict=True))
+        recoveries = {found.alert_id: found for found in whole.recoveries}
+        for episode in episodes:
+            if (alert := episode.alert).kind not in CHARTED_KINDS:
+                continue
+            named = {code_of.get(name_key(settings.person(name))) for name in alert.concerns}
+            codes = sorted(code for code in named if code is not None and code in results)
+            rows = [analysis.reads_of[c] for c in codes] if named else [reads.tier == Tier.RESEARCHER]
+            stretch = Period(start=alert.onset_at, end=alert.covers_until)
+            episode.affected = sum(int(stretch.holds(reads.time[own]).sum()) for own in rows)
+            episode.recovery = recoveries.get(alert.id)
+            if self._plots < MOST_PLOTTED_ALERTS and codes and alert.reference in results[codes[0]].against:
+                quoted = results[codes[0]].model_copy(update={"judged_against": alert.reference})
+                detail = rater_detail(analysis, codes[0], quoted, partial(texts_of, self._connection))
                 episode.course = detail.comparisons[0]
+                self._plots += 1
 
 
 def _count_labels(ledger: Ledger, in_period: Bools, settings: Settings) -> LabelCounts:

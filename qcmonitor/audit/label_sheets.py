@@ -3,7 +3,7 @@
 Rows are sorted by what they show, since any other order could be a clue to a name.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ import pandas as pd
 from qcmonitor.audit.bundle import add_to_sheet
 from qcmonitor.audit.pseudonyms import Pseudonyms, code_texts
 from qcmonitor.monitor.analysis import Analysis
-from qcmonitor.monitor.ledger import BLOCK, Ledger, identifier_ids, utc_times
+from qcmonitor.monitor.ledger import Ledger, blocks, identifier_ids, utc_times
 from qcmonitor.reads import Bools, Floats, Ints, Pairs
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.base import ScoredScale
@@ -32,7 +32,7 @@ class _Codes:
 
     def __init__(self, pseudonyms: Pseudonyms, term_ids: Ints) -> None:
         self._ids = pd.Index(term_ids)
-        self._numbers = np.concatenate([pseudonyms.code_numbers(ids) for ids in _blocks(term_ids)])
+        self._numbers = np.concatenate([pseudonyms.code_numbers(ids) for ids in blocks(term_ids)])
 
     def numbers(self, term_ids: Ints) -> Any:
         """They sort as their texts do."""
@@ -63,7 +63,7 @@ class LabelSheets:
                 _renamed(ledger.texts(rows.rater[tied]), pseudonyms.rater).codes,
             ],
         )
-        for block in _blocks(kept):
+        for block in blocks(kept):
             table = ledger.table(block, codes.texts).assign(in_period=in_period[block])
             table["rater"] = _renamed(table["rater"], pseudonyms.rater)
             table["condition"] = _renamed(table["condition"], pseudonyms.text)
@@ -76,7 +76,7 @@ class LabelSheets:
         reads = analysis.reads
         raters = _renamed(pd.array(analysis.question.raters, "str"), self._pseudonyms.rater)
         for reference, pairs in analysis.pairs.items():
-            for block in _blocks(self._in_order(pairs, raters.codes, reads.item)):
+            for block in blocks(self._in_order(pairs, raters.codes, reads.item)):
                 self._write("pairs", self._pair_table(analysis, reference, pairs[block], raters))
 
     def add_drawn(self, items: pd.DataFrame) -> None:
@@ -130,10 +130,6 @@ class LabelSheets:
 def on_same_items(items: Ints, chosen: Bools) -> Bools:
     """Which labels are on the item of a chosen one."""
     return chosen if chosen.all() else np.asarray(pd.Index(items).isin(items[chosen]))
-
-
-def _blocks(values: Ints) -> Iterator[Ints]:
-    return (values[start : start + BLOCK] for start in range(0, len(values) or 1, BLOCK))
 
 
 def _break_ties(order: Ints, sorted_by: list[Ints], then_by: Callable[[Ints], list[Any]]) -> None:

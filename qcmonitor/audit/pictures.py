@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qcmonitor.audit.figures import ByTier, Pooled
+from qcmonitor.audit.figures import Excerpt, Pooled, PooledTier
 from qcmonitor.config.settings import FIRST_WINDOW
 from qcmonitor.monitor.detail import Rolling, Timeline
 from qcmonitor.roles import Reference, Tier
@@ -36,15 +36,16 @@ def main_comparisons(pooled: list[Pooled], enough: int) -> list[Pooled]:
     return [min(own, key=rank) for own in by_tier if own]
 
 
-def tier_picture(tiers: ByTier, pooled: Pooled) -> TierPicture | None:
-    pairs = tiers.scored[-Tier[pooled.tier.upper()]][pooled.reference]
-    pairs = pairs[pairs.blind]
+def tier_picture(excerpt: Excerpt, pooled: Pooled) -> TierPicture | None:
+    tier = PooledTier.within(excerpt, Tier[pooled.tier.upper()], pooled.reference)
+    pairs = tier.pairs[pooled.reference]
+    pairs = pairs.where(pairs.blind)
     if len(pairs) <= FIRST_WINDOW:
         return None
-    window = max(tiers.settings.monitoring.window, len(pairs) // _WINDOWS)
+    window = max(tier.settings.monitoring.window, len(pairs) // _WINDOWS)
     first = window if len(pairs) >= 2 * window else FIRST_WINDOW
     stops = np.unique(np.linspace(first, len(pairs), _POINTS).astype(np.int64))
-    band = tiers.scale.rolling(tiers.compared(pairs), window, stops)
+    band = tier.scale.rolling(tier.compared(pairs), window, stops)
     marks = np.unique(np.linspace(0, len(pairs) - 1, _DOTS).astype(np.int64))
     picture = TierPicture(
         tier=pooled.tier,
@@ -56,7 +57,7 @@ def tier_picture(tiers: ByTier, pooled: Pooled) -> TierPicture | None:
             acceptance=False, stop=stops.tolist(), **{k: v.tolist() for k, v in vars(band).items()}
         ),
     )
-    if size := len(tiers.scale.categories):
+    if size := len(tier.scale.categories):
         cells = (pairs.reference * size + pairs.value).astype(np.int64)
         picture.table = np.bincount(cells, minlength=size * size).reshape(size, size).tolist()
     elif not isinstance(pairs, OutlinePairs):

@@ -58,7 +58,7 @@ class Pseudonyms:
         versions = [settings, *versions]
         self._person = {name_key(n): name_key(p) for p, own in settings.aliases.items() for n in (p, *own)}
         self._pseudonyms: dict[str, str] = {}
-        self._people: dict[str, str] = {}
+        self._taken: set[str] = set()
         algorithms = {*known.algorithms, *(n for n in known.logins if settings.tier_of(n) is Tier.ALGORITHM)}
         # A person keeps the pseudonym of their first login, so that a later alias does not change it.
         names = {login: self._assign(login, login in algorithms) for login in known.logins}
@@ -80,9 +80,6 @@ class Pseudonyms:
     def rater(self, name: str) -> str:
         """The same for all of a person's logins and spellings."""
         return name if self.named else self._pseudonyms.get(self._identity(name)) or self._assign(name)
-
-    def real_name(self, pseudonym: str) -> str | None:
-        return self._people.get(pseudonym)
 
     def key_table(self) -> list[tuple[str, str]]:
         """Each pseudonym with each name that it stands for."""
@@ -198,9 +195,10 @@ class Pseudonyms:
         if (person := self._identity(name)) not in self._pseudonyms:
             whole = f"{'Algorithm' if algorithm else 'Rater'}-{self._letters(name_key(name))}"
             size = whole.index("-") + 1 + _SHORTEST
-            while whole[:size] in self._people:  # whoever comes later gets a longer one
+            while whole[:size] in self._taken:  # whoever comes later gets a longer one
                 size += 1
-            self._pseudonyms[person], self._people[whole[:size]] = whole[:size], name
+            self._pseudonyms[person] = whole[:size]
+            self._taken.add(whole[:size])
         return self._pseudonyms[person]
 
     def _letters(self, text: str) -> str:

@@ -15,10 +15,10 @@ from qcmonitor.monitor.segmentation_files import paths_of
 from qcmonitor.reads import Bools, Ints
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.store.auditing import import_receipts
-from qcmonitor.store.labels import LabelRows, TaskLabels, load_labels
+from qcmonitor.store.labels import LabelRows, TaskLabels
 from qcmonitor.store.terms import texts_of
 
-BLOCK = 100_000  # rows that are turned into text at once
+_BLOCK = 100_000  # rows that are turned into text at once
 
 
 class Ledger:
@@ -44,14 +44,17 @@ class Ledger:
     def recorded_at(self, entry_ids: Ints) -> Ints:
         return self._of_import("recorded_at", entry_ids)
 
+    def text_array(self, ids: Ints) -> pa.Array:
+        """The id 0 is a missing value."""
+        return pa.array(map(texts_of(self._connection, ids).get, ids.tolist()), pa.large_string())
+
     def texts(self, ids: Ints) -> pd.Categorical:
-        """For columns with few distinct terms, such as raters. The id 0 is a missing value."""
+        """For columns with few distinct terms, such as raters."""
         which, distinct = pd.factorize(ids)
-        found = texts_of(self._connection, distinct)
-        places, texts = pd.factorize(pd.array([found.get(number) for number in distinct.tolist()], "str"))
+        places, texts = pd.factorize(pd.array(self.text_array(distinct), "str"))
         return pd.Categorical.from_codes(places[which], texts, validate=False)
 
-    def table(self, chosen: Ints | slice, identifiers: Callable[[Ints], Any]) -> pd.DataFrame:
+    def table(self, chosen: Ints, identifiers: Callable[[Ints], Any]) -> pd.DataFrame:
         """`identifiers` gives the text to show for the term ids of items and subjects.
 
         `value` is the answer in force: a corrected label shows its correction, and a voided one nothing.
@@ -62,7 +65,7 @@ class Ledger:
                 "item": identifiers(rows.item),
                 "task": _named(np.ones(len(rows), np.int8), [self.task]),
                 "rater": self.texts(rows.rater),
-                "value": self.values(rows, rows.live),
+                "value": self._values(rows, rows.live),
                 "labelled_at": utc_times(rows.labelled_at),
                 "tier": _named(self.tier[chosen], [tier.word for tier in Tier]),
                 "subject": identifiers(rows.subject),
@@ -72,13 +75,13 @@ class Ledger:
                 "reading": _named(rows.reading, ["assisted", "blind"]),
                 "gold": _named(self._stored.gold[chosen], ["true"]),
                 "status": _named(np.where(rows.live, 1 + corrected, 3), ["live", "corrected", "voided"]),
-                "original_value": self.values(self._stored.rows[chosen], corrected | ~rows.live),
+                "original_value": self._values(self._stored.rows[chosen], corrected | ~rows.live),
                 "recorded_at": utc_times(self.recorded_at(rows.entry_id)),
                 "import": self._of_import("id", rows.entry_id),
             }
         )
 
-    def values(self, rows: LabelRows, shown: Bools) -> Any:
+    def _values(self, rows: LabelRows, shown: Bools) -> Any:
         """Numbers, texts or, where a task has changed its scale, both. Rows not `shown` are missing."""
         numbers, answers = np.where(shown, rows.number, np.nan), np.where(shown, rows.answer, 0)
         if not answers.any():
@@ -93,20 +96,20 @@ class Ledger:
         return self._imports[column][np.searchsorted(self._imports["entry_id"], entry_ids)]
 
 
-def label_tables(
-    connection: Connection, settings: Settings, task: str, folder: Path
-) -> Iterator[pd.DataFrame]:
-    """All of a task's labels under their real names, in at least one block."""
-    ledger = Ledger(connection, settings, task, load_labels(connection, task), folder=folder)
-    ids = pd.Index(np.sort(identifier_ids(ledger.rows)))  # the database finds them fastest in order
-    parts = np.split(ids.to_numpy(), range(BLOCK, len(ids), BLOCK))
-    texts = pa.concat_arrays(
-        [pa.array(map(texts_of(connection, part).get, part.tolist()), pa.large_string()) for part in parts]
-    )
-    for start in range(0, len(ledger.rows) or 1, BLOCK):
-        yield ledger.table(
-            slice(start, start + BLOCK), lambda some: pd.array(texts.take(ids.get_indexer(some)), "str")
-        )
+def label_tables(ledger: Ledger, chosen: Bools | None = None) -> Iterator[pd.DataFrame]:
+    """The chosen labels, or else all, under their real names. There is at least one block."""
+    rows = ledger.rows
+    places = np.arange(len(rows)) if chosen is None else np.flatnonzero(chosen)
+    # The database finds terms fastest in order.
+    ids = pd.Index(np.sort(identifier_ids(rows if chosen is None else rows[places])))
+    texts = pa.concat_arrays([ledger.text_array(some) for some in blocks(ids.to_numpy())])
+    for block in blocks(places):
+        yield ledger.table(block, lambda some: pd.array(texts.take(ids.get_indexer(some)), "str"))
+
+
+def blocks(values: Ints) -> Iterator[Ints]:
+    """At least one, which is empty where `values` is."""
+    return (values[start : start + _BLOCK] for start in range(0, len(values) or 1, _BLOCK))
 
 
 def identifier_ids(rows: LabelRows) -> Ints:

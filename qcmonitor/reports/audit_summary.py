@@ -117,8 +117,10 @@ def _draws(dossier: Dossier) -> Point:
     same = all(drawn.repeated for drawn in dossier.draws)
     made = count(len({drawn.draw for drawn in dossier.draws}), "random draw")
     drawn, read = sum(d.drawn for d in dossier.draws), sum(d.read for d in dossier.draws)
-    words = f"{made} asked for {count(drawn, 'read')}; {read:,} came. "
-    words += f"Repeating from the seed gave {'the same' if same else 'other'} items."
+    words = (
+        f"{made} asked for {count(drawn, 'read')}, of which {read:,} {'was' if read == 1 else 'were'} made. "
+    )
+    words += f"Drawing again from the seed gave {'the same' if same else 'other'} items."
     gold = sum(f.labels for counts in dossier.label_counts for f in counts.flow if f.tier == Tier.EXPERT.word)
     outside = gold - sum(one.read for one in dossier.draws if one.tier == Tier.EXPERT.word)
     if outside > 0 and dossier.scope.period.is_whole:  # a draw's reads are not counted by period

@@ -3,7 +3,15 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from qcmonitor.monitor.alerts import COVERS_LABELS_UNTIL, IN_DOUBT, REDIAGNOSED, RETURNED, VANISHED, Alert
+from qcmonitor.monitor.alerts import (
+    COVERS_LABELS_UNTIL,
+    IN_DOUBT,
+    REDIAGNOSED,
+    RETURNED,
+    SETTLED,
+    VANISHED,
+    Alert,
+)
 from qcmonitor.monitor.results import CHARTED_KINDS, State
 from qcmonitor.roles import Reference
 
@@ -92,6 +100,7 @@ _STEPS = {
     RETURNED: "Signal back",
     REDIAGNOSED: "New diagnosis",
     IN_DOUBT: "Now in doubt",
+    SETTLED: "Cause found",
     COVERS_LABELS_UNTIL: "Covers labels dated up to",
 }
 

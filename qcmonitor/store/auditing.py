@@ -45,6 +45,11 @@ def last_label(connection: Connection) -> int:
     return connection.scalar(select(func.max(imports.c.last_label))) or 0
 
 
+def last_entry_but_imports(connection: Connection) -> int:
+    query = select(trail.c.id).where(trail.c.action != "import").order_by(trail.c.id.desc()).limit(1)
+    return connection.scalar(query) or 0
+
+
 def import_receipts(connection: Connection) -> dict[str, Array]:
     """Each import's `id`, `entry_id` and `recorded_at`, oldest first."""
     query = select(imports.c.id, imports.c.entry_id, trail.c.recorded_at).join(trail)

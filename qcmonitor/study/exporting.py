@@ -6,12 +6,17 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qcmonitor.roles import Tier
-from qcmonitor.store.labels import stored_tasks
+from sqlalchemy import Connection
+
+from qcmonitor.roles import Purpose, Tier
+from qcmonitor.scales.figures import microseconds
+from qcmonitor.store.labels import load_labels, stored_tasks
 from qcmonitor.study.alerting import Alerting
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from qcmonitor.monitor.ledger import Ledger
 
 
 class Exporting(Alerting):
@@ -35,19 +40,22 @@ class Exporting(Alerting):
 
     def labels_to_reread(self, alert_id: int) -> "pd.DataFrame":
         """The labels that an alert casts doubt on: its raters', from the onset until it ended."""
+        import pandas as pd
+
+        from qcmonitor.monitor.ledger import label_tables
+
         alert, settings = self.alert(alert_id), self.settings
-        labels = self.labels(settings.task_of(alert.task))
-        people = alert.concerns
-        logins = [
-            login for login in labels["rater"].unique() if any(settings.same_person(login, p) for p in people)
-        ]
-        keep = labels["rater"].isin(logins) if people else labels["tier"] == Tier.RESEARCHER.word
-        keep &= (labels["status"] != "voided") & (labels["purpose"] != "training")
-        if alert.onset_at:
-            keep &= labels["labelled_at"] >= alert.onset_at
-        if alert.covers_until:
-            keep &= labels["labelled_at"] <= alert.covers_until
-        return labels[keep].reset_index(drop=True)
+        with self.database.reading() as connection:
+            ledger = self._ledger(connection, settings.task_of(alert.task))
+            rows, logins = ledger.rows, ledger.texts(ledger.rows.rater)
+            theirs = [n for n in logins.categories if any(settings.same_person(n, p) for p in alert.concerns)]
+            keep = logins.isin(theirs) if alert.concerns else ledger.tier == Tier.RESEARCHER
+            keep &= rows.live & (rows.purpose != Purpose.TRAINING)
+            if alert.onset_at:
+                keep &= rows.labelled_at >= microseconds(alert.onset_at)
+            if alert.covers_until:
+                keep &= rows.labelled_at <= microseconds(alert.covers_until)
+            return pd.concat(map(_plain, label_tables(ledger, keep)), ignore_index=True)
 
     def _label_tables(self, task: str | None) -> Iterator["pd.DataFrame"]:
         from qcmonitor.monitor.ledger import label_tables
@@ -56,7 +64,12 @@ class Exporting(Alerting):
             stored = stored_tasks(connection)
             tasks = stored if task is None else [task if task in stored else self._task(task)]
             for name in tasks or [""]:
-                yield from label_tables(connection, self.settings, name, self.folder)
+                yield from label_tables(self._ledger(connection, name))
+
+    def _ledger(self, connection: Connection, task: str) -> "Ledger":
+        from qcmonitor.monitor.ledger import Ledger
+
+        return Ledger(connection, self.settings, task, load_labels(connection, task), folder=self.folder)
 
 
 def _plain(table: "pd.DataFrame") -> "pd.DataFrame":

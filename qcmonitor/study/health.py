@@ -22,14 +22,18 @@ _SLACK = timedelta(seconds=10)  # to start up, and to let the inbox settle
 class Health(Running):
     def check(self) -> list[str]:
         """All that needs a person, a sentence each. An empty list means that nothing does."""
+        alerts = [
+            f"Alert {a.id} is not acknowledged: {a.summary}" for a in self.alert_records() if a.unattended
+        ]
+        return [*self.troubles(), *alerts]
+
+    def troubles(self) -> list[str]:
+        """What `check` finds besides the alerts."""
         from qcmonitor.notify.courier import owed
 
         with self.database.reading() as connection:
             last = logged_cycles(connection, latest=1)
         found = self._cycle_problems(last[0]) if last else ["No cycle has run yet. Start `qcmonitor watch`."]
-        found += [
-            f"Alert {a.id} is not acknowledged: {a.summary}" for a in self.alert_records() if a.unattended
-        ]
         stuck: dict[str, str] = {}
         for message in self.messages(waiting=True):
             wanted = {destination.key for destination in owed(message, self.settings)}

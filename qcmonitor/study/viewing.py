@@ -1,22 +1,26 @@
 """What each role may see of a study: everything, everything under pseudonyms, or only their own work."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from weakref import ref
 
 from sqlalchemy import Connection
 
 from qcmonitor.config import Settings
+from qcmonitor.config.settings import name_key
 from qcmonitor.monitor.alerts import Alert
 from qcmonitor.monitor.results import CHARTED_KINDS, RaterResult, TaskResult
-from qcmonitor.monitor.snapshot import Snapshot, load_snapshot
+from qcmonitor.monitor.snapshot import Snapshot, current_fingerprints, load_snapshot
 from qcmonitor.retraining.packs import Pack
 from qcmonitor.roles import Tier
-from qcmonitor.store.chain import head
-from qcmonitor.store.results import fingerprints, logged_cycles, stored_details
+from qcmonitor.store.auditing import last_entry_but_imports
+from qcmonitor.store.labels import count_labels
+from qcmonitor.store.results import fingerprints, last_changes, logged_cycles, stored_details
 from qcmonitor.study.auditing import Auditing, IssuedReport
 from qcmonitor.study.health import Health
 from qcmonitor.study.memo import Memo
@@ -30,6 +34,7 @@ if TYPE_CHECKING:
     from qcmonitor.reports.rater import Section
 
 ByRater = dict[str, "RaterDetail"]
+Work = tuple[TaskResult, RaterResult]  # one rater's, on one task
 
 # Other remarks, and the reasons for failures, can quote a file's path or an answer as it was typed.
 _REMARKS_FOR_SPONSORS = ("case_mix", "worse_than_team")
@@ -38,7 +43,10 @@ _FAILURE_FOR_SPONSORS = "The coordinator can see why."
 
 @dataclass(frozen=True, eq=False)
 class View:
-    """The last cycle's results, with all that their plots are drawn from."""
+    """The last cycle's results, with all that their plots are drawn from.
+
+    It outlasts imports, which can come every second, so `Study.label_count` has the number of labels now.
+    """
 
     snapshot: Snapshot
     details: Mapping[str, ByRater]  # by task
@@ -49,14 +57,21 @@ class View:
 
         return overview(self.snapshot, self.details)
 
-    def work_of(self, rater: str) -> list[tuple[TaskResult, RaterResult]]:
-        same = self.snapshot.settings.same_person
-        names = {name for name in {result.rater for result in self.snapshot.raters} if same(name, rater)}
-        return [
-            (task, result) for task in self.snapshot.tasks for result in task.raters if result.rater in names
-        ]
+    @cached_property
+    def _work(self) -> dict[str, list[Work]]:
+        found = defaultdict(list)
+        for task in self.snapshot.tasks:
+            for result in task.raters:
+                found[self._person(result.rater)].append((task, result))
+        return found
 
-    def work_behind(self, alert: Alert) -> list[tuple[TaskResult, RaterResult]]:
+    def _person(self, name: str) -> str:
+        return name_key(self.snapshot.settings.person(name))
+
+    def work_of(self, rater: str) -> list[Work]:
+        return self._work.get(self._person(rater), [])
+
+    def work_behind(self, alert: Alert) -> list[Work]:
         """Of those whom it concerns. An alert about a gap in checking has no chart, and so has none."""
         names = alert.concerns if alert.kind in CHARTED_KINDS else []
         return [work for name in names for work in self.work_of(name) if work[0].name == alert.task]
@@ -80,15 +95,23 @@ class Viewing(Auditing, Health):
         super().__init__(*args, **options)
         self._views: Memo[View] = Memo()
         self._details: Memo[ByRater] = Memo()
+        self._worklists: Memo[pd.DataFrame] = Memo()
         self._disguise: Memo[Pseudonyms] = Memo()
 
     def view(self) -> View:
         """The coordinator's. It is shared between callers, so leave it unchanged."""
         settings = self.settings
         with self.database.reading() as connection:
-            computed, last = fingerprints(connection), head(connection)
-            hour = f"{self.now():%F %H}"  # a feed goes stale with nothing stored
-            version = (last and last.id, computed, logged_cycles(connection, latest=1), settings, hour)
+            computed, wanted = fingerprints(connection), current_fingerprints(connection, settings)
+            version = (
+                last_entry_but_imports(connection),
+                computed,
+                [task for task in wanted if wanted[task] != computed.get(task)],
+                {task: at for task, at in last_changes(connection).items() if task not in wanted},
+                logged_cycles(connection, latest=1),
+                settings,
+                f"{self.now():%F %H}",  # a feed goes stale with nothing stored
+            )
             return self._views.get("named", version, partial(self._load_view, connection, settings, computed))
 
     def sponsor_view(self) -> View:
@@ -96,10 +119,10 @@ class Viewing(Auditing, Health):
         named = self.view()
         return self._views.get("blinded", named, partial(self._blinded, named))
 
-    def troubles(self) -> list[str]:
-        """What `check` finds besides the alerts, which pages show in full."""
-        summaries = tuple(alert.summary for alert in self.view().snapshot.open_alerts)
-        return [problem for problem in self.check() if not problem.endswith(summaries)]
+    def label_count(self) -> int:
+        """Of those that are stored and not voided."""
+        with self.database.reading() as connection:
+            return count_labels(connection)
 
     def own_trends(self, rater: str) -> list["Section"]:
         """A rater's rolling figures on each task. They name no item, and no alert, which can name others."""
@@ -121,11 +144,8 @@ class Viewing(Auditing, Health):
 
     def own_worklist(self, rater: str) -> "pd.DataFrame":
         """Their own lines, and those that anybody in their tier may take, as of the last cycle."""
-        stated = self.settings.tier_of(rater)
-        tiers = [result.tier for _, result in self.view().work_of(rater)] or [stated.word if stated else ""]
-        reading = [tier.word for tier in (Tier.RESEARCHER, Tier.EXPERT) if tier.word in tiers]
-        lines = self.worklist(reader=rater, tier=reading[0] if len(reading) == 1 else None, latest=False)
-        return lines.drop(columns="reader", errors="ignore")
+        view = self.view()  # held weakly, so that an absent rater does not keep an old one in memory
+        return self._worklists.get(rater, ref(view), partial(self._load_worklist, view, rater)).copy()
 
     def own_packs(self, rater: str) -> list[Pack]:
         """Without the coordinator's notes, the team's score, or the gold of an item still to be read."""
@@ -174,6 +194,13 @@ class Viewing(Auditing, Health):
         whole = all(path.is_relative_to(folder) and path.is_file() for path in files.values())
         same = (manifest.report, manifest.issued_at) == (report.number, report.issued_at)
         return files if whole and same else {}
+
+    def _load_worklist(self, view: View, rater: str) -> "pd.DataFrame":
+        stated = self.settings.tier_of(rater)
+        tiers = [result.tier for _, result in view.work_of(rater)] or [stated.word if stated else ""]
+        reading = [tier.word for tier in (Tier.RESEARCHER, Tier.EXPERT) if tier.word in tiers]
+        lines = self.worklist(reader=rater, tier=reading[0] if len(reading) == 1 else None, latest=False)
+        return lines.drop(columns="reader", errors="ignore")
 
     def _load_view(self, connection: Connection, settings: Settings, computed: Mapping[str, str]) -> View:
         from qcmonitor.monitor.detail import RaterDetail

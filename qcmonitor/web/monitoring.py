@@ -28,6 +28,7 @@ def overview() -> ResponseReturnValue:
     return page(
         "overview",
         view=view().overview,
+        labels=study().label_count(),
         troubles=troubles,
         task_link=lambda task: url_for(".raters", task=task),
         alert_link=_alert_link,

@@ -84,8 +84,8 @@ def test_a_snapshot_and_its_details_can_be_shown_to_the_sponsor(eventful):
     shown, details = pseudonyms.apply(snapshot), pseudonyms.apply(eventful.details("finding"))
     assert [word for word in SECRETS if word in f"{shown} {details}".lower()] == []
     assert set(details) == {result.rater for result in shown.raters}
-    real = {(r.task, r.rater): r.against for r in snapshot.raters}
-    assert {(r.task, pseudonyms.real_name(r.rater)): r.against for r in shown.raters} == real
+    real = {(r.task, pseudonyms.rater(r.rater)): r.against for r in snapshot.raters}
+    assert {(r.task, r.rater): r.against for r in shown.raters} == real
     assert {shown.settings.tier_of(r.rater).word for r in shown.raters} == {
         "algorithm",
         "researcher",

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 from qcmonitor import UserError
 from qcmonitor.audit import selftest
 from qcmonitor.cli import app
+from qcmonitor.monitor import ledger
 from qcmonitor.store.results import computed
 from qcmonitor.study.selftest import selftest as qualify
 
@@ -65,6 +66,28 @@ def test_the_figures_can_be_recomputed_from_the_bundle(new_study):
     from_pairs = pairs.query("reference == 'expert'")[["task", "item", "rater", "value", "reference_value"]]
     assert sorted(from_labels.to_numpy().tolist()) == sorted(from_pairs.to_numpy().tolist())
     assert sheet(issued, "draws").loc[0, ["drawn", "read", "repeated"]].tolist() == [25, 25, True]
+
+
+def test_large_tables_are_sorted_by_pseudonym_and_do_not_depend_on_their_blocks(new_study, monkeypatch):
+    study = new_study()
+    study.import_labels(trial(items=12).assign(labelled_at=lambda given: given["labelled_at"].dt.floor("D")))
+    study.correct(task="size", item="i1", rater="r01", value=3.5, reason="slip")
+
+    def written(name):
+        issued = study.audit()
+        study.export_labels(exported := study.folder / name)
+        return sheet(issued, "labels"), sheet(issued, "pairs"), pd.read_csv(exported)
+
+    stored, pairs, _ = whole = written("whole.csv")
+    monkeypatch.setattr(ledger, "_BLOCK", 17)
+    for one, other in zip(whole, written("blocks.csv"), strict=True):
+        pd.testing.assert_frame_equal(one, other)
+    for table, groups, order in [
+        (stored, ["task"], ["labelled_at", "item", "rater"]),
+        (pairs, ["task", "reference"], ["rater", "labelled_at", "item"]),
+    ]:
+        assert all(part.equals(part.sort_values(order)) for _, part in table.groupby(groups))
+    assert set(stored["item"]) == {study.pseudonyms().code(f"i{n}") for n in range(12)}
 
 
 def test_as_of_gives_the_same_files_whatever_came_later(new_study_on_each):

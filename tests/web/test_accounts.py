@@ -40,7 +40,7 @@ def test_an_accounts_life_is_in_the_trail_and_its_secrets_are_not(new_study_on_e
     third = study.sign_in("r01", again.password, address="a")
     assert study.signed_in(third).role == "sponsor"
     token = study.add_token("studio")
-    assert study.token_of(token).actor == "token:studio"
+    assert (study.token_of(token).actor, study.token_of(token).scopes) == ("token:studio", ("post",))
     study.revoke_token("Studio")
     assert study.token_of(token) is None
     assert study.cookie_key() == study.cookie_key()

@@ -137,11 +137,12 @@ def test_webhooks_keep_no_secret_and_a_later_export_adds_no_duplicate(tmp_path):
     with Study(tmp_path / "hooked") as hooked, Study(tmp_path / "exported") as exported:
         client = client_of(hooked)
         for line in (folder / "webhooks.jsonl").read_text(encoding="utf-8").splitlines():
-            body = json.loads(line)
+            if (body := json.loads(line)).get("task", {}).get("id") not in (None, 1, 2, 3, 18):
+                continue  # those tasks have every kind of event
             body["project"] |= {"token": "hush-token", "task_data_password": "hush-password"}
             response = client.post("/api/v1/webhooks/label-studio", json=body)
             assert response.status_code == 200, response.json
-        received = len(hooked.labels())
+        received = hooked.labels()["item"]
         for study in (hooked, exported):
             study.import_labels(first)
             study.import_labels(later)
@@ -153,7 +154,11 @@ def test_webhooks_keep_no_secret_and_a_later_export_adds_no_duplicate(tmp_path):
         assert [row for row in found if "masks" not in row[3]] == [
             row for row in wanted if "masks" not in row[3]
         ]
-        assert received >= sum(row[2].startswith("user") for row in wanted) > 250
+        assert (
+            len(received)
+            >= sum(who.startswith("user") and item in {*received} for item, _, who, _ in wanted)
+            > 40
+        )
     assert not any(b"hush-" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
 

@@ -188,6 +188,8 @@ def test_pages_follow_a_new_cycle(study, lead):
     assert "400 rows" in lead.text(url)
     study.import_labels(drifting.team(40, 41))
     assert "Out of date" in lead.text("/overview")
+    study.import_labels(labels("r01", ["pos"], first_item=9000))
+    assert f"{len(study.labels()):,} labels" in lead.text("/overview")
     study.run(report=False)
     assert "410 rows" in lead.text(url)
     assert "410" in lead.text("/raters?q=r01")

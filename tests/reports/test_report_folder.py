@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
-from support.studies import SETTINGS, answers, at, labels
+from support.studies import SETTINGS, Clock, answers, at, labels
 
 from qcmonitor.monitor.results import State
-from qcmonitor.reports import comparison, formats, wording
+from qcmonitor.reports import comparison, formats, overview, wording
 from qcmonitor.reports.report_folder import slug
 
 FINDING = SETTINGS[: SETTINGS.index("[tasks.size]")] + SETTINGS[SETTINGS.index("[raters]") :]
@@ -137,6 +137,13 @@ def test_raters_with_little_data_are_named_but_folded_away(new_study):
     assert "<img" not in page(study, "c001").read_text(encoding="utf-8")
 
 
+def test_a_large_team_shows_those_who_need_attention_and_folds_the_rest(new_study, monkeypatch):
+    monkeypatch.setattr(overview, "_ROWS_UNFOLDED", 3)
+    html = run(new_study(FINDING), team(80, errors=(0, 0.45, 0))).read_text(encoding="utf-8")
+    shown, _, folded = html.partition("Every rater")[2].partition("none of whom needs attention")
+    assert [re.findall(r">(r\d+)<", part) for part in (shown, folded)] == [["r02"], ["r01", "r03"]]
+
+
 def test_only_changed_pages_are_redrawn_and_departed_raters_lose_theirs(new_study):
     study = new_study(FINDING)
     run(study, team(40))
@@ -151,6 +158,18 @@ def test_only_changed_pages_are_redrawn_and_departed_raters_lose_theirs(new_stud
     study.void(visitor.id, reason="Another study's file")
     run(study)
     assert set(mine.parent.iterdir()) == {mine, *(page(study, name) for name in ("r01", "r02", "e1"))}
+
+
+def test_an_idle_cycle_changes_only_the_time_and_puts_back_a_lost_page(new_study, monkeypatch):
+    study = new_study(FINDING, clock=(clock := Clock(2)))
+    before = text(run(study, team(40)))
+    clock.day = 3
+    with monkeypatch.context() as patch:
+        patch.delattr(overview, "overview")
+        assert text(run(study)) == before.replace("Checked on 7 Jan", "Checked on 8 Jan") != before
+    page(study, "r01").unlink()
+    run(study)
+    assert page(study, "r01").exists()
 
 
 def test_file_names_are_safe_and_distinct():
