@@ -32,6 +32,13 @@ def shared(values: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
     return other if np.array_equal(values, other, equal_nan=True) else values
 
 
+def serial_numbers(ids: Ints) -> Ints:
+    """Numbers identifiers from 0 as they first appear. Unlike hashes, these keep neighbours together."""
+    import pandas as pd
+
+    return np.asarray(pd.factorize(ids)[0], np.int32)
+
+
 def rows_by(key: Ints) -> dict[int, Ints]:
     """The rows that have each key, in order. Keys are small whole numbers, from -1."""
     shifted = (key + 1).astype(np.min_scalar_type(int(key.max(initial=0)) + 1))  # short keys sort fastest

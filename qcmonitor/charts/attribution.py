@@ -11,6 +11,7 @@ import numpy as np
 
 from qcmonitor.charts.comparisons import NOBODY, Comparisons, Step
 from qcmonitor.charts.ledger import Ledger
+from qcmonitor.charts.running import between
 from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.roles import Tier
 
@@ -49,12 +50,12 @@ def build_case(
 ) -> Case:
     """The positions are of the baseline's first comparison, the chart's first, and the next to arrive."""
     own, who = ledger.of_party[party], ledger.who
-    past = own[slice(*np.searchsorted(own, [started, stop]))][-LOOK_BACK:]
+    past = between(own, started, stop)[-LOOK_BACK:]
     logs = ledger.logs(past, alternative)[0]
     start = len(past) - 1 - int(np.cumsum(logs[::-1]).argmax())
     first = past[start]
     before = ledger.of_lineage[int(who.party[first])]
-    before = before[slice(*np.searchsorted(before, [learnt_from, first]))][-LOOK_BACK:]
+    before = between(before, learnt_from, first)[-LOOK_BACK:]
     before = before[(who.era[before] == who.era[first]) & ledger.evidence.usable[before]]
     return Case(party, alternative, past, past[start:], before, logs[start:], stop)
 
@@ -90,8 +91,7 @@ def _hear_witnesses(ledger: Ledger, case: Case, heights: Floats) -> tuple[Verdic
         return Verdict.TEAM, team
     doubts = []
     for rival in _rivals(ledger, case):
-        theirs = ledger.of_party.get(rival, case.rows[:0])
-        theirs = theirs[slice(*np.searchsorted(theirs, [start, case.stop]))]
+        theirs = between(ledger.of_party.get(rival, case.rows[:0]), start, case.stop)
         logs = ledger.logs(theirs)[ledger.rising == ledger.rising[case.alternative]]
         shared = (rows.other[theirs] == case.party) | (rows.third[theirs] == case.party)
         mirror = logs[:, shared].sum(1).argmax()

@@ -11,9 +11,9 @@ import numpy as np
 
 from qcmonitor.charts.comparisons import NOBODY, Comparisons, Step
 from qcmonitor.charts.faults import Evidence
-from qcmonitor.charts.running import narrow, numbered, ranks
+from qcmonitor.charts.running import narrow, numbered
 from qcmonitor.charts.tallies import PassingTally, Sums, Tally
-from qcmonitor.reads import Bools, Floats, Ints, compact, rows_by
+from qcmonitor.reads import Bools, Floats, Ints, compact, rows_by, serial_numbers
 
 WARM_UP = 10  # comparisons that only teach the baseline
 STRATUM_PRIOR = 20  # what a stage is worth to the next, in comparisons
@@ -171,5 +171,5 @@ def _meetings(rows: Comparisons, subject: Ints) -> Ints | None:
     key = subject[rows.read]  # a hash, so it may wrap around
     key *= len(Step) * (int(rows.party.max()) + 1) | 1
     key += rows.party * len(Step) + rows.step
-    meeting = ranks(key)
+    meeting = serial_numbers(key)
     return meeting if meeting.max() + 1 < len(rows) else None

@@ -15,12 +15,13 @@ from qcmonitor.charts.comparisons import KEPT, TIERS
 from qcmonitor.charts.diagnosis import describe, is_improvement, shows_plainly, with_gold_verdict
 from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.objections import owed_to_one, strength_against_own_past, strength_in_new_mix
-from qcmonitor.charts.running import Groups, recur
+from qcmonitor.charts.running import Groups, between, recur
 from qcmonitor.charts.signals import Restart, Signal
 from qcmonitor.reads import Bools, Ints
 from qcmonitor.roles import Reference, Tier
 
 BLOCKS = (256, 4096)  # comparisons worked out at once: few after a crossing, then more
+LARGEST_BLOCK = 16_384  # a block runs on to the end of an instant, but no further than this
 PATIENCE = 30  # how far past its limit a chart waits for witnesses before it says that it cannot tell
 LEAST_WAIT = 25  # and for how many of its comparisons
 LEAST_STRENGTH = float(np.log(10))  # R also grows with time alone, which is no evidence
@@ -48,6 +49,7 @@ class Charts:
         self.suspected = np.zeros(raters + 1, bool)  # in a signal that names nobody
         self.tier = np.zeros(raters + 1, np.int64)
         self.tier[self.rows.party] = TIERS[self.rows.step]
+        self.crossings: list[tuple[float, int]] = []  # heights and parties, to examine when the instant ends
         self.last_of_instant = np.ones(len(self.rows), bool)
         for own in ledger.of_party.values():
             self.last_of_instant[own[:-1]] = np.diff(self.rows.at[own]) != 0
@@ -58,6 +60,7 @@ class Charts:
             end = len(self.rows) if restart is None else self._after(restart.at)
             while position < end:
                 stop = self._after(int(self.rows.at[min(position + size, end) - 1]))
+                stop = min(stop, position + LARGEST_BLOCK)
                 position = self._advance(position, stop)
                 size = int(np.clip(size * 2 if position == stop else size // 2, *BLOCKS))
             if restart is not None:
@@ -87,15 +90,20 @@ class Charts:
         while done < len(party):
             over = done + np.flatnonzero(examinable[done:] >= 1)
             over = over[(height[over] >= self.bar[party[over]]) | (start + over >= self.due[party[over]])]
-            count = self._after(int(rows.at[start + over[0]])) - start if len(over) else len(party)
+            first = [done] if self.crossings else over
+            end = self._after(int(rows.at[start + first[0]])) if len(first) else stop
+            count = min(end, stop) - start
             self.baselines.keep(slice(done, count))
             last = np.full(len(self.bar), -1)
             last[party[done:count]] = groups.place[done:count]
             self.state[:, last >= 0] = path[:, last[last >= 0]]
             self.bar[self.state.sum(0) < self.limit] = 1
             done, over, unexamined = count, over[over < count], self.state.copy()
-            for crossed in party[over[np.argsort(-height[over], kind="stable")]].tolist():
-                self._examine(crossed, start + done)
+            self.crossings += zip(height[over].tolist(), party[over].tolist(), strict=True)
+            if end <= stop:
+                for _, crossed in sorted(self.crossings, key=lambda crossing: -crossing[0]):
+                    self._examine(crossed, end)
+                self.crossings.clear()
             if not np.array_equal(self.state, unexamined):
                 break
         return start + done
@@ -125,9 +133,9 @@ class Charts:
         elif verdict is Verdict.RIVAL and height > PATIENCE**2:
             self._start_again([party], stop)
         elif standing < 1 or self._may_wait(case, verdict, height):
-            own = ledger.of_party[party]
-            later = np.searchsorted(own, stop) + max(LEAST_WAIT, len(case.rows) // 4)
-            self.due[party] = own[later] if later < len(own) else len(self.rows)
+            coming = between(ledger.of_party[party], stop, len(self.rows))
+            wait = max(LEAST_WAIT, len(case.rows) // 4)
+            self.due[party] = coming[wait] if wait < len(coming) else len(self.rows)
             self.bar[party] = height * np.clip(1 / max(standing, 1e-9), 1.5, 4)
         elif self.named[party] or self.suspected[others].any() or (others and self.suspected[party]):
             if verdict is not Verdict.TEAM:

@@ -21,7 +21,7 @@ class Ledger:
     def __init__(self, rows: Comparisons, evidence: Evidence, who: Identities) -> None:
         self.rows, self.evidence, self.who = rows, evidence, who
         self.of_party = rows_by(rows.party)
-        self.of_lineage = self.of_party | {NOBODY: narrow(np.flatnonzero(who.party == NOBODY))}
+        self.of_lineage = self.of_party | {NOBODY: np.flatnonzero(who.party == NOBODY).astype(np.int32)}
 
         alternatives, width = evidence.alternatives, len(evidence.usual)
         self.uses = np.array([np.isin(range(width), a.features) for a in alternatives], float)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qcmonitor.reads import Bools, Floats, Ints
+from qcmonitor.reads import Bools, Floats, Ints, serial_numbers
 
 CEILING = 1e100  # keeps products finite; a chart that gets here signalled long before
 
@@ -25,26 +25,22 @@ def numbered(*columns: NDArray[Any]) -> Ints:
         span = int(column.max(initial=0)) - least + 1
         if span > 1:
             if size * span > 1 << 60:
-                key, size = ranks(key).astype(np.int64), len(key)
+                key, size = serial_numbers(key).astype(np.int64), len(key)
             key *= span
             key += column
             key -= least
             size *= span
     if size > 4 * len(key):
-        return ranks(key)
+        return serial_numbers(key)
     used = np.zeros(size, bool)
     used[key] = True
     numbers: Ints = narrow(np.cumsum(used, dtype=np.int32) - 1)[key]
     return numbers
 
 
-def ranks(key: Ints) -> Ints:
-    """Numbers the distinct keys from 0, as `np.unique` does in twice the memory."""
-    order = key.argsort()
-    ordered = key[order]
-    found = np.zeros(len(key), np.int32)
-    found[order[1:]] = np.cumsum(ordered[1:] != ordered[:-1], dtype=np.int32)
-    return found
+def between(rows: Ints, start: int, stop: int) -> Ints:
+    """Those of some ascending rows from `start` and before `stop`."""
+    return rows[slice(*rows.searchsorted(np.array([start, stop], rows.dtype)))]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from qcmonitor.reads import Ints
+from qcmonitor.reads import Ints, serial_numbers
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.store.labels import NOW, TaskLabels
 
@@ -25,11 +25,11 @@ class History:
 
 
 def history_of(
-    stored: TaskLabels, rater: Ints, tier: Ints, washout: int, recorded_at: Callable[[Ints], Ints]
+    stored: TaskLabels, item: Ints, rater: Ints, tier: Ints, washout: int, recorded_at: Callable[[Ints], Ints]
 ) -> History:
+    """`item` numbers the items from 0."""
     rows, changes = stored.rows, stored.corrections
-    item = pd.factorize(rows.item)[0]
-    slot = pd.factorize(item * (rater.max(initial=0) + 1) + rater)[0]  # one rater on one item
+    slot = serial_numbers(item * np.int64(rater.max(initial=0) + 1) + rater)  # one rater on one item
     routine = rows.purpose <= Purpose.ROUTINE
     counted = np.flatnonzero(rows.live & routine)
     first_of = _first_per(slot, counted)

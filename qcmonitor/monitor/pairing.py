@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qcmonitor.reads import Bools, Floats, Ints, Pairs, Reads, compact, shared
+from qcmonitor.reads import Bools, Floats, Ints, Pairs, Reads, compact, rows_by, serial_numbers, shared
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.consensus import Consensus
 
@@ -33,8 +33,8 @@ def pair(reads: Reads, consensus: Consensus, gold_answers: Floats | None = None)
 def pair_with_self(reads: Reads, rereads: Reads) -> Pairs:
     """Each re-read against the same rater's first answer, at the time of the re-read."""
     again = rereads[np.argsort(rereads.rater, kind="stable")]
-    item = np.unique(np.r_[reads.item, again.item], return_inverse=True)[1]
-    key = item * (reads.rater.max() + 1) + np.r_[reads.rater, again.rater]
+    item = serial_numbers(np.r_[reads.item, again.item])
+    key = item * np.int64(reads.rater.max() + 1) + np.r_[reads.rater, again.rater]
     order = np.argsort(key[: len(reads)])
     first = order[np.searchsorted(key[: len(reads)], key[len(reads) :], sorter=order)]
     return Pairs(
@@ -59,15 +59,12 @@ class _ItemIndex:
     order: Ints
     item: Ints  # numbered from 0
     key: Ints  # sorts by item, then by time
-    span: int  # of the keys of one item
 
     @classmethod
     def of(cls, reads: Reads) -> "_ItemIndex":
-        order = np.argsort(reads.item, kind="stable")
-        item = np.empty(len(reads), np.int64)
-        item[order] = np.cumsum(np.diff(reads.item[order], prepend=reads.item[order[:1]]) != 0)
+        item = serial_numbers(reads.item)
         moment = np.cumsum(np.diff(reads.time, prepend=reads.time[:1]) != 0)
-        return cls(order, item, item * len(reads) + moment, len(reads))
+        return cls(item.argsort(kind="stable"), item, item * np.int64(len(reads)) + moment)
 
     def slices(self, scored: Bools, panel: Bools) -> tuple[Ints, Ints, Ints, Ints]:
         """The scored rows, the panel's rows, and the part of the latter on each scored row's item."""
@@ -123,7 +120,8 @@ def _with_algorithm(reads: Reads, index: _ItemIndex, scored: Bools, algorithm: B
 
 
 def _as_pairs(reads: Reads, index: _ItemIndex, name: Reference, match: _Match) -> Pairs:
-    order = np.argsort(reads.rater[match.read] * np.int64(len(reads)) + match.read)
+    order = match.read.argsort(kind="stable")
+    order = order[np.concatenate([*rows_by(reads.rater[match.read[order]]).values()])]
     read, source, count = match.read[order], match.last_source[order], match.first_count[order]
     blind = np.ones(len(read), bool)
     if name is Reference.ALGORITHM:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -20,12 +21,14 @@ from qcmonitor.monitor.draw_matching import follow_draws
 from qcmonitor.monitor.history import history_of
 from qcmonitor.monitor.retired_items import retire
 from qcmonitor.monitor.workflow import Workflow
-from qcmonitor.reads import Bools, Floats, Ints, Reads, compact, shared
+from qcmonitor.reads import Bools, Floats, Ints, Reads, compact, serial_numbers, shared
 from qcmonitor.roles import Purpose
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.base import ScoredScale
 from qcmonitor.store.label_tables import ASSISTED, BLIND
 from qcmonitor.store.labels import NOW, LabelRows, TaskLabels, load_labels, recorded_times
+
+_SORTED_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -120,29 +123,33 @@ def _counted(
         )
     rows = stored.rows
     stored = retire(connection, settings, task, stored, authors.names, authors.rater, up_to=up_to)
+    item = serial_numbers(rows.item)
     washout = settings.monitoring.washout // timedelta(microseconds=1)
-    history = history_of(stored, authors.rater, authors.tier, washout, partial(recorded_times, connection))
+    history = history_of(
+        stored, item, authors.rater, authors.tier, washout, partial(recorded_times, connection)
+    )
     verdicts = np.flatnonzero(rows.live & (rows.purpose == Purpose.ADJUDICATION))
     in_force = np.r_[
         history.current[np.r_[history.first, history.rereads, verdicts]], history.gold[history.gold >= 0]
     ]
     keys, book = code_answers(connection, task, scale_of(settings.tasks[task]), stored, in_force)
-    subject = _subjects(rows)
+    subject = _subjects(rows, item)
     blind = (rows.reading == BLIND) | ((rows.reading != ASSISTED) & (settings.tasks[task].reading == "blind"))
 
     def in_order(chosen: Ints) -> Ints:
-        return np.lexsort(
-            (authors.rater[chosen], rows.item[chosen], subject[chosen], rows.labelled_at[chosen])
-        )
+        """The rows are in order of time already, so short stretches can be sorted alone, and faster."""
+        time, keys = rows.labelled_at[chosen], (authors.rater, rows.item, subject, rows.labelled_at)
+        cuts = [0, *np.searchsorted(time, time[::_SORTED_AT_ONCE]), len(chosen)]
+        return np.concatenate([a + np.lexsort([key[chosen[a:b]] for key in keys]) for a, b in pairwise(cuts)])
 
     def reads(chosen: Ints, gold: Bools) -> Reads:
-        item, current = rows.item[chosen], keys[history.current[chosen]]
+        ids, current = rows.item[chosen], keys[history.current[chosen]]
         return Reads(
             time=rows.labelled_at[chosen],
             rater=authors.rater[chosen],
             tier=authors.tier[chosen],
-            item=item,
-            subject=shared(subject[chosen], item),
+            item=ids,
+            subject=shared(subject[chosen], ids),
             condition=compact(rows.condition[chosen]),
             value=shared(keys[history.scored[chosen]], current),
             corrected=current,
@@ -168,12 +175,13 @@ def _counted(
     )
 
 
-def _subjects(rows: LabelRows) -> Ints:
+def _subjects(rows: LabelRows, item: Ints) -> Ints:
     """An item's subject holds for all its labels, whichever file gave it."""
     given = np.flatnonzero(rows.live & (rows.subject != 0))
     if not len(given):
         return rows.item
-    item, ids = pd.factorize(rows.item)
+    ids = np.empty(item.max() + 1, np.int64)
+    ids[item] = rows.item
     # Where files disagree, the largest is taken, so that the order of imports cannot matter.
     ids[item[given]] = rows.subject[given]
     np.maximum.at(ids, item[given], rows.subject[given])

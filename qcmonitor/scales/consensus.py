@@ -8,6 +8,7 @@ from qcmonitor.reads import Floats, Ints
 
 # From (answers, start, stop, own) to the consensus of each answers[start:stop] without the position `own`.
 Consensus = Callable[[Floats, Ints, Ints, Ints], Floats]
+_AT_ONCE = 8192  # slices, which are near each other, so that the work stays in the processor's cache
 
 
 def most_frequent(answers: Floats, start: Ints, stop: Ints, own: Ints) -> Floats:
@@ -22,8 +23,12 @@ def median(answers: Floats, start: Ints, stop: Ints, own: Ints) -> Floats:
 def _where_several(pool: Consensus, answers: Floats, start: Ints, stop: Ints, own: Ints) -> Floats:
     """Most slices have one answer, which is their consensus."""
     result: Floats = answers[start + (own == start)]
-    if len(several := np.flatnonzero(stop - start - (own >= 0) > 1)):
-        result[several] = pool(answers, start[several], stop[several], own[several])
+    several = np.flatnonzero(stop - start - (own >= 0) > 1)
+    for done in range(0, len(several), _AT_ONCE):
+        part = several[done : done + _AT_ONCE]
+        first, last = start[part].min(), stop[part].max()
+        left_out = np.maximum(own[part] - first, -1)
+        result[part] = pool(answers[first:last], start[part] - first, stop[part] - first, left_out)
     return result
 
 

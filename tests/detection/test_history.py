@@ -50,6 +50,14 @@ def test_the_size_of_the_working_blocks_changes_no_signal(monkeypatch):
     assert found(simulated, 3000).signals == whole != []
 
 
+def test_an_instant_too_large_for_one_block_gives_the_same_signals(monkeypatch):
+    simulated = trial_with(GRADES, ("r01", "creep", 0.3), ("r02", "creep", 0.3), weeks=14)
+    by_week = with_reads(simulated, time=simulated.reads.time // (7 * DAY) * 7 * DAY)
+    whole = found(by_week, 3000).signals
+    monkeypatch.setattr(drift, "LARGEST_BLOCK", 61)
+    assert found(by_week, 3000).signals == whole != []
+
+
 def test_dates_without_times_are_enough():
     simulated = trial_with(GRADES, ("r01", "creep", 0.3))
     by_day = with_reads(simulated, time=simulated.reads.time // DAY * DAY)
