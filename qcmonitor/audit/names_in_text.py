@@ -46,6 +46,7 @@ _QUANTITY_AFTER = re.compile(
     r"pair|label|item|day|week|(?!(?:has|is|was)\b)[a-z]+s)\b",
     re.IGNORECASE,
 )
+_NUMBER = re.compile(r"[-+]?\d+\.?\d*")
 _IN_A_NUMBER = re.compile(r"(?<![\w.])\d{1,3}(?:,\d{3})*[.,]$")
 _NAMES_AN_ITEM = re.compile(
     r"\b(?:item|case|subject|patient|scan|slide|image|id)s?\W{0,3}$|#$", re.IGNORECASE
@@ -129,7 +130,11 @@ def identifiers(
             (left, right) for i, (left, _) in enumerate(pieces) for _, right in pieces[i : i + _MOST_PIECES]
         ]
         spans += [(start, stop - text[:stop].endswith(".")) for _, stop in words[number : number + 3]]
-    spans = [(a, b) for a, b in spans if a < b and _may_identify(text[max(a - 20, 0) : a], text[a:b])]
+    spans = [
+        (a, b)
+        for a, b in dict.fromkeys(spans)
+        if a < b and _may_identify(text[max(a - 20, 0) : a], text[a:b])
+    ]
     spellings = {
         (a, b): (text[a:b], text[a:b].upper(), text[a:b].lower(), text[a:b].title()) for a, b in spans
     }
@@ -155,11 +160,11 @@ def _is_long(digits: str) -> bool:
 
 def _may_identify(before: str, word: str) -> bool:
     """Short numbers and words count only after a word such as "item"."""
-    if _NAMES_AN_ITEM.search(before):
-        return True
-    if re.fullmatch(r"[-+]?\d+\.?\d*", word):
-        return word.isdigit() and _is_long(word) and not _IN_A_NUMBER.search(before)
-    return len(word) > 2 or not word.isalpha()
+    if _NUMBER.fullmatch(word):
+        distinctive = word.isdigit() and _is_long(word) and not _IN_A_NUMBER.search(before)
+    else:
+        distinctive = len(word) > 2 or not word.isalpha()
+    return distinctive or bool(_NAMES_AN_ITEM.search(before))
 
 
 def _pieces(text: str) -> list[Span]:

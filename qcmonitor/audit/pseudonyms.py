@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import fields, is_dataclass, replace
+from datetime import datetime
 from enum import Enum
 from fnmatch import fnmatchcase
 from hashlib import blake2b
@@ -31,6 +32,7 @@ _SHORTEST = 5
 _RATERS = {"rater", "among", "reader", "readers"}
 _ITEMS = {"item", "subject", "answered"}
 _BY_NAME = {"raters", "readers", "among", "roster", "changed"}  # lists whose order would give names away
+_NAMELESS = {type(None), bool, int, float, datetime}
 _WITHHELD = {"link"}  # an item's address holds its identifier
 _PLAIN = {
     *("task", "name", "scale", "metric", "metric_name", "categories", "category", "unit", "tier", "kind"),
@@ -108,6 +110,11 @@ class Pseudonyms:
             self._texts[text] = replaced(text, [*names, *identifiers(text, self._codes_of)])
         return self._texts[text]
 
+    def keep_texts_of(self, earlier: "Pseudonyms") -> None:
+        """Spares searching again the texts that have been shown already, unless there are new names."""
+        if (self._names, self._words, self.named) == (earlier._names, earlier._words, earlier.named):
+            self._texts = earlier._texts | self._texts
+
     def actor(self, name: str) -> str:
         """Who did something stays named, unless they are also a rater."""
         return self.rater(name) if self._identity(name) in self._pseudonyms else self.text(name)
@@ -126,7 +133,11 @@ class Pseudonyms:
         A dict's keys are kept, unless they are the raters of its values.
         """
         found: Any = value
-        if isinstance(value, Enum) or (field in _PLAIN and isinstance(value, str)):
+        if (
+            type(value) in _NAMELESS
+            or isinstance(value, Enum)
+            or (field in _PLAIN and isinstance(value, str))
+        ):
             return value
         if field in _WITHHELD:
             found = None
@@ -141,7 +152,8 @@ class Pseudonyms:
                 kind=value.kind, rater=None, at=value.at, summary="A mask needs attention on site."
             )
         elif isinstance(value, BaseModel):
-            found = value.model_copy(update={name: self.apply(inner, name) for name, inner in value})
+            named = ((name, inner) for name, inner in vars(value).items() if type(inner) not in _NAMELESS)
+            found = value.model_copy(update={name: self.apply(inner, name) for name, inner in named})
         elif is_dataclass(value) and not isinstance(value, type):
             found = replace(
                 value, **{f.name: self.apply(getattr(value, f.name), f.name) for f in fields(value)}
@@ -151,7 +163,7 @@ class Pseudonyms:
                 self.rater(key) if key == getattr(inner, "rater", None) else key: self.apply(inner)
                 for key, inner in value.items()
             }
-        elif isinstance(value, list | tuple) and value and not isinstance(value[0], int | float):
+        elif isinstance(value, list | tuple) and not {*map(type, value)} <= _NAMELESS:
             inner = [self.apply(one, field) for one in value]
             if field in _BY_NAME:
                 inner.sort(key=lambda one: getattr(one, "rater", one) or "")

@@ -97,6 +97,7 @@ class Viewing(Auditing, Health):
         self._details: Memo[ByRater] = Memo()
         self._worklists: Memo[pd.DataFrame] = Memo()
         self._disguise: Memo[Pseudonyms] = Memo()
+        self._last_disguise: Pseudonyms | None = None
 
     def view(self) -> View:
         """The coordinator's. It is shared between callers, so leave it unchanged."""
@@ -225,17 +226,24 @@ class Viewing(Auditing, Health):
         failures = dict.fromkeys(snapshot.failures, _FAILURE_FOR_SPONSORS)
         details = {
             name: self._details.get(
-                ("blinded", name), (pseudonyms, own), partial(_disguised, pseudonyms, own)
+                ("blinded", name), (snapshot.settings, own), partial(_disguised, pseudonyms, own)
             )
             for name, own in view.details.items()
         }
         return View(pseudonyms.apply(replace(snapshot, tasks=tasks, failures=failures)), details)
 
     def _sponsor_pseudonyms(self, snapshot: Snapshot) -> "Pseudonyms":
-        """New ones disguise every result afresh, so they wait until there is a new name or note."""
+        """They are renewed when there is a new rater or note to disguise, and not at each import."""
         notes = [len(alert.steps) for alert in snapshot.alerts]
         version = ({result.rater for result in snapshot.raters}, notes, snapshot.settings)
-        return self._disguise.get("sponsor", version, self.pseudonyms)
+        return self._disguise.get("sponsor", version, self._renewed_pseudonyms)
+
+    def _renewed_pseudonyms(self) -> "Pseudonyms":
+        renewed = self._pseudonyms(self.settings)
+        if self._last_disguise:
+            renewed.keep_texts_of(self._last_disguise)
+        self._last_disguise = renewed
+        return renewed
 
 
 def _disguised(pseudonyms: "Pseudonyms", details: ByRater) -> ByRater:
