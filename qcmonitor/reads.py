@@ -27,6 +27,12 @@ def compact(values: NDArray[Any], kind: DTypeLike | None = None) -> NDArray[Any]
     return np.asarray(values, kind)
 
 
+def narrow(numbers: NDArray[Any]) -> Ints:
+    """Whole numbers in the least memory that holds them, for keeping: arithmetic on them can overflow."""
+    largest = max(int(numbers.max(initial=0)), -int(numbers.min(initial=0)))
+    return numbers.astype(np.min_scalar_type(-largest - 1), copy=False)
+
+
 def shared(values: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
     """`other` where it has the same values, so that they are kept once."""
     return other if np.array_equal(values, other, equal_nan=True) else values
@@ -41,7 +47,7 @@ def serial_numbers(ids: Ints) -> Ints:
 
 def rows_by(key: Ints) -> dict[int, Ints]:
     """The rows that have each key, in order. Keys are small whole numbers, from -1."""
-    shifted = (key + 1).astype(np.min_scalar_type(int(key.max(initial=0)) + 1))  # short keys sort fastest
+    shifted = narrow(key + np.int32(1))  # short keys sort fastest
     order = shifted.argsort(kind="stable").astype(np.int32)
     counts = np.bincount(shifted)
     keys = np.flatnonzero(counts)

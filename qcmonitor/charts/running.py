@@ -6,15 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qcmonitor.reads import Bools, Floats, Ints, serial_numbers
+from qcmonitor.reads import Bools, Floats, Ints, narrow, serial_numbers
 
 CEILING = 1e100  # keeps products finite; a chart that gets here signalled long before
-
-
-def narrow(numbers: NDArray[Any]) -> Ints:
-    """Whole numbers in the least memory that holds them, for keeping: arithmetic on them can overflow."""
-    largest = max(int(numbers.max(initial=0)), -int(numbers.min(initial=0)))
-    return numbers.astype(np.min_scalar_type(-largest - 1), copy=False)
 
 
 def numbered(*columns: NDArray[Any]) -> Ints:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from qcmonitor.charts.running import Groups, narrow
-from qcmonitor.reads import Bools, Floats, Ints
+from qcmonitor.charts.running import Groups
+from qcmonitor.reads import Bools, Floats, Ints, narrow
 
 
 class Sums:

@@ -12,6 +12,7 @@ from qcmonitor.reads import Bools, Floats, Ints
 PILOT = 100  # the first differences of a group, which fix the unit for the rest
 LEAST_PILOT = 8
 LARGEST_Z = 3.0
+_LEAST_UNIT = 1e-20  # so that any gap, counted in units, fits single precision
 
 
 def standardised(rows: Comparisons, group: Ints) -> tuple[Floats, Floats, Bools]:
@@ -22,7 +23,7 @@ def standardised(rows: Comparisons, group: Ints) -> tuple[Floats, Floats, Bools]
     usable = np.ones(len(rows), bool)
     usable[pilot] = within.rank >= LEAST_PILOT
     z = ((rows.gap - centre[last]) / spread[last]).clip(-LARGEST_Z, LARGEST_Z).astype(KEPT)
-    return z, np.hypot(centre, spread).astype(KEPT)[last], usable
+    return z, np.hypot(centre, spread).clip(_LEAST_UNIT).astype(KEPT)[last], usable
 
 
 def _pilot(differs: Bools, group: Ints) -> tuple[Ints, Ints]:

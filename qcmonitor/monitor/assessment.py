@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import cast
 
-import pandas as pd
 from sqlalchemy import Connection
 
 from qcmonitor.charts.signals import Kind, Restart, Signal
@@ -75,7 +74,6 @@ def assess(analysis: Analysis, alerts: Sequence[Alert] = ()) -> TaskResult:
         unit=scale.task.unit,
         minimum=scale.task.minimum,
         labels_by_tier={tier.word: (reads.tier == tier).sum() for tier in Tier},
-        items_by_tier={tier.word: len(pd.unique(reads.item[reads.tier == tier])) for tier in Tier},
         last_received_at=None if question.last_received_at is None else moment(question.last_received_at),
         workflow=question.workflow,
         raters=[_rater_result(analysis, rater) for rater in analysis.reads_of],

@@ -118,7 +118,6 @@ class TaskResult(Record):
     unit: str
     minimum: float | None
     labels_by_tier: dict[str, int]  # first answers
-    items_by_tier: dict[str, int]
     last_received_at: Moment | None
     raters: list[RaterResult]
     findings: list[Finding]

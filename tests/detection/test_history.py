@@ -128,6 +128,20 @@ def test_skewed_measurements_with_many_ties_are_charted():
     assert accused(rounded, found(rounded)) == [("drift", "r01")]
 
 
+@pytest.mark.parametrize("unit", [1e-12, 1e9])
+def test_the_unit_of_measurement_does_not_change_who_is_named(unit):
+    simulated = trial_with(SIZES, ("r01", "bias", 2))
+    rescaled = with_reads(simulated, value=simulated.reads.value * unit)
+    assert accused(rescaled, found(rescaled)) == [("drift", "r01")]
+
+
+def test_a_wild_measurement_among_vanishing_ones_overflows_nothing():
+    simulated = trial_with(SIZES, weeks=6)
+    values = simulated.reads.value * 1e-44
+    values[-50] = 1e15
+    assert found(with_reads(simulated, value=values)).signals == []
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_any_small_odd_trial_gives_well_formed_results(seed):
     rng = np.random.default_rng(seed)
@@ -198,7 +212,7 @@ def test_a_tally_that_reuses_its_entries_matches_a_plain_loop(lifetime):
     assert lifetime > 5 or len(tally.table) < 15
 
 
-def test_memory_stays_under_500_bytes_a_label():
+def test_memory_stays_under_350_bytes_a_label():
     simulated = trial_with(SIZES, labels_a_week=600, items_per_subject=3)
     pairs, design = pair(simulated.reads, median), design_of(simulated.trial)
     found(trial_with(SIZES))  # imports are not counted
@@ -206,4 +220,4 @@ def test_memory_stays_under_500_bytes_a_label():
     detect(simulated.reads, pairs, design)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak / len(simulated.reads) < 500
+    assert peak / len(simulated.reads) < 350

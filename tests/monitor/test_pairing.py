@@ -55,7 +55,8 @@ def by_the_rules(reads, consensus):
 
 
 @pytest.mark.parametrize(("fast", "plain"), [(most_frequent, sole_mode), (median, statistics.median)])
-def test_references_follow_the_rules(fast, plain):
+def test_references_follow_the_rules(fast, plain, monkeypatch):
+    monkeypatch.setattr("qcmonitor.scales.consensus._AT_ONCE", 7)
     for seed in range(40):
         reads = random_reads(np.random.default_rng(seed))
         found = {
