@@ -1,7 +1,7 @@
 """The bytes of a text file, as UTF-8.
 
-Only Unicode can be recognised. Labels hold too few words to tell one older code page from another: chardet
-misread a quarter of such files, and a misread name is a new rater or item. So the user has to name those.
+Only Unicode is recognised. Labels hold too few words to tell one older code page from another, and a misread
+name would become a new rater or item. So the user names any other encoding.
 """
 
 import codecs

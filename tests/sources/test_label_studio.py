@@ -22,7 +22,6 @@ from support.files import (
 )
 from support.shared import shared_path
 
-from qcmonitor import Study
 from qcmonitor.config import parse_settings
 from qcmonitor.errors import UserError
 from qcmonitor.sources.labels import read_labels
@@ -117,12 +116,11 @@ def test_history_gives_each_answer_to_whoever_made_it(tmp_path):
         ("None", {"updated_by": 2, "ground_truth": False}, []),
     ],
 )
-def test_a_later_export_adds_only_what_was_edited(tmp_path, grade, changes, added):
+def test_a_later_export_adds_only_what_was_edited(tmp_path, new_study, grade, changes, added):
     before = annotation(1, 1, choice("grade", "None"), choice("found", "1"))
     after = annotation(1, 1, choice("grade", grade), choice("found", "1"), updated_at=f"{LATER}Z", **changes)
     saved_again = after | {"updated_at": "2026-05-04T09:00:00Z"}
-    saved(tmp_path, TASKS, "study.toml")
-    with Study(tmp_path) as study:
+    with new_study(TASKS) as study:
         for state in (before, after, after, saved_again):
             study.import_labels(saved(tmp_path, [studio_task(1, state)], "export.json"))
         labels = study.labels().sort_values("labelled_at")

@@ -120,7 +120,7 @@ def test_sdtm(monitored):
 
 def test_label_studio_scores_first_answers_after_edits_and_stars(monitored):
     folder = "exports/label_studio/replay_1.23.2"
-    found = monitored(folder, "export_1_before_edits.json", "export_2_after_edits.json")
+    found = monitored(folder, "export_1_before_edits.json", "export_2_after_edits.json", without="box|mask.*")
     rows = [
         (
             task["id"],

@@ -22,7 +22,9 @@ def read_dicom(content: bytes, name: str) -> tuple[Format, list[Read]]:
     try:
         import pydicom
     except ImportError:
-        raise UserError("reading DICOM needs an extra. Run: pip install 'qcmonitor[imaging]'") from None
+        raise UserError(
+            'reading DICOM needs an extra: in the checkout, run pip install ".[imaging]".'
+        ) from None
     try:
         _check_expansion(content)
         with warnings.catch_warnings(action="ignore"):  # They may quote a patient's name.
