@@ -11,6 +11,7 @@ from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func,
 
 from qcmonitor.errors import UserError
 from qcmonitor.store.chain import Entry
+from qcmonitor.store.permissions import create_private
 
 SCHEMA_VERSION = "0001"
 _WAIT_SECONDS = 600
@@ -37,7 +38,9 @@ class Database:
         self.is_sqlite = self.engine.dialect.name == "sqlite"
         with self.reading() as connection:
             version = _schema_version(connection)
-        if version != SCHEMA_VERSION:
+        if version is None:
+            self._create_schema()
+        elif version != SCHEMA_VERSION:
             self._migrate()
 
     def close(self) -> None:
@@ -76,12 +79,21 @@ class Database:
         if self.is_sqlite:
             from filelock import FileLock
 
-            with FileLock(f"{self.engine.url.database}-{job}"):
+            lock = Path(f"{self.engine.url.database}-{job}")
+            create_private(lock)  # so that all who share the study can take it
+            with FileLock(lock):
                 yield
         else:
             with self._explained(), self.engine.begin() as connection:
                 _lock(connection, job)
                 yield
+
+    def _create_schema(self) -> None:
+        from qcmonitor.store.schema import create_schema
+
+        with self.writing() as connection:
+            if _schema_version(connection) is None:  # another process may have come first
+                create_schema(connection, SCHEMA_VERSION)
 
     def _migrate(self) -> None:
         from alembic import command
@@ -93,7 +105,7 @@ class Database:
         known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}
         with self.writing() as connection:
             version = _schema_version(connection)
-            if version is not None and version not in known:
+            if version not in known:
                 raise UserError(
                     f"This study's database has format {version}, written by a newer qcmonitor than this one "
                     f"(format {SCHEMA_VERSION}). Upgrade qcmonitor to open it; nothing was changed."
@@ -156,6 +168,7 @@ def _schema_version(connection: Connection) -> str | None:
 
 def _engine(location: Path | str) -> Engine:
     if isinstance(location, Path):
+        create_private(location)
         url = URL.create("sqlite", database=str(location))
         engine = create_engine(url, connect_args={"timeout": _WAIT_SECONDS}, max_overflow=-1)
         event.listen(engine, "connect", _prepare_sqlite)

@@ -27,14 +27,19 @@ def unguarded_tables(connection: Connection) -> list[str]:
 
 
 def restore_guards(entry: Entry) -> list[str]:
-    """Returns the tables that needed it."""
-    connection = entry.connection
-    statements = _postgresql_guard if connection.dialect.name == "postgresql" else _sqlite_guard
-    if tables := unguarded_tables(connection):
-        for table in tables:
-            for statement in statements(table):
-                connection.exec_driver_sql(statement)
+    """Puts them back and records that. Returns the tables that needed it."""
+    if tables := add_missing_guards(entry.connection):
         entry.add(restorations, tables=json.dumps(tables))
+    return tables
+
+
+def add_missing_guards(connection: Connection) -> list[str]:
+    """Returns the tables that had none."""
+    statements = _postgresql_guard if connection.dialect.name == "postgresql" else _sqlite_guard
+    tables = unguarded_tables(connection)
+    for table in tables:
+        for statement in statements(table):
+            connection.exec_driver_sql(statement)
     return tables
 
 

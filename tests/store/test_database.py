@@ -1,24 +1,77 @@
+import os
 import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
+from alembic import command
 from alembic.autogenerate import compare_metadata
+from alembic.config import Config
 from alembic.migration import MigrationContext
-from alembic.script import ScriptDirectory
-from sqlalchemy import exc
+from sqlalchemy import NullPool, create_engine, exc, inspect
 from support.studies import labels
 
-import qcmonitor.migrations
 from qcmonitor import Study, UserError
-from qcmonitor.store.database import SCHEMA_VERSION
+from qcmonitor.store.database import SCHEMA_VERSION, Database
 from qcmonitor.store.schema import audited_tables, metadata
 
 
-def test_migrations_build_the_schema_that_the_code_expects(new_study_on_each):
-    with new_study_on_each().database.reading() as connection:
-        context = MigrationContext.configure(connection)
-        assert compare_metadata(context, metadata) == []
-        assert context.get_current_revision() == SCHEMA_VERSION
-    assert ScriptDirectory(qcmonitor.migrations.__path__[0]).get_heads() == [SCHEMA_VERSION]
+def layout(connection):
+    """The tables with their columns, keys and indexes, and the triggers."""
+    inspector = inspect(connection)
+    kinds = ("columns", "pk_constraint", "foreign_keys", "indexes", "unique_constraints", "table_options")
+    found = {
+        (table, kind): repr(parts) if kind == "columns" else parts
+        for kind in kinds
+        for (_, table), parts in getattr(inspector, f"get_multi_{kind}")().items()
+    }
+    found |= {key: sorted(parts, key=repr) for key, parts in found.items() if isinstance(parts, list)}
+    triggers = {
+        "sqlite": "SELECT sql FROM sqlite_master WHERE type = 'trigger'",
+        "postgresql": "SELECT pg_get_triggerdef(oid) FROM pg_trigger WHERE NOT tgisinternal",
+    }
+    return found | {"triggers": set(connection.exec_driver_sql(triggers[connection.dialect.name]).scalars())}
+
+
+def test_the_migrations_build_what_a_new_study_is_given(new_study_on_each, request):
+    database = new_study_on_each().database
+    url = "sqlite://" if database.is_sqlite else request.getfixturevalue("postgres").new_database()
+    config = Config()
+    config.set_main_option("script_location", "qcmonitor.migrations:")
+    with create_engine(url, poolclass=NullPool).connect() as migrated, database.reading() as new:
+        config.attributes["connection"] = migrated
+        command.upgrade(config, "head")
+        assert compare_metadata(MigrationContext.configure(migrated), metadata) == []
+        assert layout(migrated) == layout(new)
+        versions = [MigrationContext.configure(one).get_current_revision() for one in (migrated, new)]
+    assert versions == [SCHEMA_VERSION, SCHEMA_VERSION]
+
+
+def test_several_programs_can_open_a_new_database_at_once(tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        opened = list(pool.map(Database, [tmp_path / "study.db"] * 4))
+    for database in opened:
+        with closing(database), database.reading() as connection:
+            assert connection.exec_driver_sql("SELECT * FROM alembic_version").all() == [(SCHEMA_VERSION,)]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only POSIX files have these modes")
+@pytest.mark.parametrize(
+    ("folder", "expected"), [(0o755, 0o600), (0o775, 0o660), (0o2770, 0o660), (0o2750, 0o640)], ids=oct
+)
+def test_only_those_who_share_the_folder_can_read_a_new_database(tmp_path, folder, expected):
+    tmp_path.chmod(folder)
+    with closing(Database(tmp_path / "study.db")) as database, database.turn("cycle"):
+        modes = {file.name: file.stat().st_mode & 0o777 for file in tmp_path.iterdir()}
+    assert modes == {f"study.db{ending}": expected for ending in ("", "-wal", "-shm", "-cycle")}
+
+
+@pytest.mark.skipif(os.name != "posix", reason="only POSIX files have these modes")
+def test_a_mode_that_the_user_chose_is_kept(new_study):
+    study = new_study()
+    (study.folder / "study.db").chmod(0o644)
+    study.import_labels(labels("r1", ["pos"]))
+    assert (study.folder / "study.db").stat().st_mode & 0o777 == 0o644
 
 
 def test_every_audited_table_has_its_guards(new_study):
