@@ -27,10 +27,31 @@ def postgres():
 
 @pytest.fixture(scope="session")
 def empty_database(tmp_path_factory):
-    """Copying it is quicker than migrating each study's."""
+    """Copying it is quicker than creating each study's tables."""
     path = tmp_path_factory.mktemp("empty") / "study.db"
     Database(path).close()
     return path
+
+
+@pytest.fixture(scope="session")
+def empty_postgres_database(postgres):
+    url = postgres.new_database()
+    Database(url).close()
+    return url
+
+
+@pytest.fixture
+def new_postgres_database(postgres, empty_postgres_database):
+    """Each is dropped after its test: files are far slower to delete once they have reached the disk."""
+    made = []
+
+    def make():
+        made.append(postgres.new_database(like=empty_postgres_database))
+        return made[-1]
+
+    yield make
+    for url in made:
+        postgres.drop_database(url)
 
 
 @pytest.fixture
@@ -57,5 +78,5 @@ def new_study_on_each(request, new_study):
     """Like `new_study`, and runs the test once on each database."""
     if request.param == "sqlite":
         return new_study
-    server = request.getfixturevalue("postgres")
-    return lambda *args, **options: new_study(*args, database=server.new_database(), **options)
+    new_database = request.getfixturevalue("new_postgres_database")
+    return lambda *args, **options: new_study(*args, database=new_database(), **options)

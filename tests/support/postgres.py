@@ -8,6 +8,9 @@ import tempfile
 import uuid
 from pathlib import Path
 
+# Nothing here needs to survive a power cut.
+_NO_SYNC = "-c fsync=off -c full_page_writes=off"
+
 
 def find_programs():
     """The folder with the server's programs, or None."""
@@ -22,6 +25,10 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def _name(url):
+    return url.rpartition("/")[2]
+
+
 class Postgres:
     def __init__(self):
         self.folder, self.port = Path(tempfile.mkdtemp(prefix="qcmonitor-postgres-")), free_port()
@@ -32,7 +39,7 @@ class Postgres:
         self.start()
 
     def start(self):
-        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} -c fsync=off"
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} {_NO_SYNC}"
         self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
 
     def stop(self):
@@ -42,11 +49,20 @@ class Postgres:
         self.stop()
         shutil.rmtree(self.folder)
 
-    def new_database(self):
-        """Returns its URL."""
+    def new_database(self, like="template1"):
+        """Returns its URL. It starts as a copy of the database whose name or URL is `like`."""
         name = f"study_{uuid.uuid4().hex}"
-        self._run("createdb", "-h", "127.0.0.1", "-p", str(self.port), "-U", "qc", name)
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {_name(like)}")
         return f"postgresql+psycopg://qc@127.0.0.1:{self.port}/{name}"
+
+    def drop_database(self, url):
+        self._execute(f"DROP DATABASE {_name(url)} WITH (FORCE)")
+
+    def _execute(self, statement):
+        import psycopg
+
+        with psycopg.connect(f"postgresql://qc@127.0.0.1:{self.port}/postgres", autocommit=True) as admin:
+            admin.execute(statement)
 
     def _run(self, program, *words):
         command = [find_programs() / program, *words]
