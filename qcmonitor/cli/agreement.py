@@ -11,7 +11,6 @@ from qcmonitor.cli.context import Encoding
 from qcmonitor.cli.output import AsJson, show, show_json, show_table, tell, working
 from qcmonitor.cli.planning import plan
 from qcmonitor.cli.statistics_options import Html, Scale, Seed, parse_numbers, show_paragraph, write_page
-from qcmonitor.errors import UserError
 
 app = typer.Typer()
 PANEL = "Statistics and planning"
@@ -65,8 +64,6 @@ def agreement(
     from qcmonitor.reports import agreement_words as words
     from qcmonitor.study.agreement import agreement as analyse
 
-    if html and html.exists() and file.exists() and html.samefile(file):
-        raise UserError("--html names the file of ratings itself. Give the page another name.")
     with working(f"Reading {file.name}"):
         found = analyse(
             file,

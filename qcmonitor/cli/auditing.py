@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from qcmonitor.cli.context import Output, opened
+from qcmonitor.cli.context import Output, opened, page_to_write
 from qcmonitor.cli.exports import export, save
 from qcmonitor.cli.output import AsJson, show, show_json, show_table, tell, working
 
@@ -93,9 +93,9 @@ def verify(
 
 @app.command(rich_help_panel=_PANEL, epilog="Example: qcmonitor selftest --output qualification.html")
 def selftest(
-    output: Annotated[Path, typer.Option(metavar="FILE", help="The page to write.", dir_okay=False)] = Path(
-        "selftest.html"
-    ),
+    output: Annotated[
+        Path, typer.Option(metavar="FILE", help="The page to write.", dir_okay=False, callback=page_to_write)
+    ] = Path("selftest.html"),
 ) -> None:
     """Run reference computations on this installation, and write a qualification page. It needs no study."""
     from qcmonitor.study.selftest import selftest
@@ -115,4 +115,4 @@ def pseudonyms(context: typer.Context, output: Output) -> None:
     """Who and what each pseudonym and code stands for. Keep the file on site."""
     with opened(context) as study:
         frame = study.pseudonym_key()
-    save(frame, output)
+    save(study, frame, output)

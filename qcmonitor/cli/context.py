@@ -14,13 +14,13 @@ from qcmonitor.errors import UserError
 if TYPE_CHECKING:
     from qcmonitor.study.api import Study
 
-_STUDY_FILES = ("study.db", "study.toml")
+_PAGES = (".html", ".htm")
 
 
-def not_a_study_file(path: Path | None) -> Path | None:
-    """A slip of the shell's completion must not write a table over a study's history or settings."""
-    if path and path.exists() and path.resolve().name.casefold().startswith(_STUDY_FILES):
-        raise UserError(f"{path} belongs to a study, and was left alone. Name another file to write.")
+def page_to_write(path: Path | None) -> Path | None:
+    """A slip of the shell's completion must not write a page over labels, or over a study."""
+    if path and path.is_file() and path.stat().st_size and path.resolve().suffix.lower() not in _PAGES:
+        raise UserError(f"{path} is not a page, and was left alone. Name a file that ends in .html.")
     return path
 
 
@@ -28,10 +28,7 @@ Encoding = Annotated[
     str | None, typer.Option(metavar="NAME", help="Of text that is not in Unicode, such as windows-1252.")
 ]
 Reason = Annotated[str, typer.Option(help="Why, for the audit trail.")]
-Output = Annotated[
-    Path,
-    typer.Option(metavar="FILE", help="The CSV file to write.", dir_okay=False, callback=not_a_study_file),
-]
+Output = Annotated[Path, typer.Option(metavar="FILE", help="The CSV file to write.", dir_okay=False)]
 
 
 @dataclass(frozen=True)

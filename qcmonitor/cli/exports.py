@@ -12,6 +12,8 @@ from qcmonitor.cli.status import warn_of_missing_results
 if TYPE_CHECKING:
     import pandas as pd
 
+    from qcmonitor.study.api import Study
+
 app = typer.Typer()
 export = typer.Typer(help="Write labels or figures as CSV.", no_args_is_help=True)
 app.add_typer(export, name="export", rich_help_panel="Labels")
@@ -35,7 +37,7 @@ def labels(
         if alert is None:
             tell(f"Wrote {study.export_labels(output, task):,} rows to {output}.")
         else:
-            save(study.labels_to_reread(alert), output)
+            save(study, study.labels_to_reread(alert), output)
 
 
 @export.command()
@@ -43,7 +45,7 @@ def reliability(context: typer.Context, output: Output) -> None:
     """Each rater's figures against each reference, from the last cycle."""
     with opened(context) as study:
         frame, snapshot = study.reliability(), study.snapshot()
-    save(frame, output)
+    save(study, frame, output)
     warn_of_missing_results(snapshot)
 
 
@@ -54,11 +56,9 @@ def rolling(
     """Every rolling window of a task."""
     with opened(context) as study:
         frame = study.rolling(task)
-    save(frame, output)
+    save(study, frame, output)
 
 
-def save(frame: "pd.DataFrame", output: Path) -> None:
-    from qcmonitor.sources.spreadsheet import write_csv
-
-    write_csv(frame, output)
+def save(study: "Study", frame: "pd.DataFrame", output: Path) -> None:
+    study.save_table(frame, output)
     tell(f"Wrote {len(frame):,} rows to {output}.")

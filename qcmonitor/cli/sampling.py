@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from qcmonitor.cli.context import Output, not_a_study_file, opened
+from qcmonitor.cli.context import Output, opened
 from qcmonitor.cli.exports import save
 from qcmonitor.cli.output import AsJson, show, show_frame, tell
 from qcmonitor.errors import UserError
@@ -14,10 +14,7 @@ app = typer.Typer()
 PANEL = "Sampling"
 
 MaybeOutput = Annotated[
-    Path | None,
-    typer.Option(
-        "--output", metavar="FILE", help="A CSV file to write.", dir_okay=False, callback=not_a_study_file
-    ),
+    Path | None, typer.Option("--output", metavar="FILE", help="A CSV file to write.", dir_okay=False)
 ]
 
 
@@ -81,7 +78,7 @@ def worklist(
     with opened(context) as study:
         frame = study.worklist(reader=reader, tier=tier, draw=draw, include_read=everything)
     if output:
-        save(frame, output)
+        save(study, frame, output)
     elif frame.empty and not as_json:
         show("Nothing is waiting to be read.")
     else:
@@ -110,7 +107,7 @@ def repeat_draw(
     with opened(context) as study:
         same = study.repeat_draw(draw)
         if output:
-            save(study.draw_frame(draw), output)
+            save(study, study.draw_frame(draw), output)
     if differing := [task for task, agrees in same.items() if not agrees]:
         raise UserError(
             f"Draw {draw} does not give its recorded items for {', '.join(differing)}. "

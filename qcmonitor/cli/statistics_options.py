@@ -6,12 +6,12 @@ from typing import Annotated, Literal
 
 import typer
 
-from qcmonitor.cli.context import not_a_study_file
+from qcmonitor.cli.context import page_to_write
 from qcmonitor.cli.output import show, tell
 from qcmonitor.errors import UserError
 
 Html = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.", callback=not_a_study_file)
+    Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.", callback=page_to_write)
 ]
 Scale = Annotated[Literal["nominal", "ordinal", "continuous"], typer.Option(help="Of the ratings.")]
 Seed = Annotated[int, typer.Option(min=0, help="For the random draws.")]

@@ -12,6 +12,7 @@ from qcmonitor.roles import Purpose, Tier
 from qcmonitor.scales.figures import microseconds
 from qcmonitor.store.labels import load_labels, stored_tasks
 from qcmonitor.study.alerting import Alerting
+from qcmonitor.study.output_files import draft_of
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -32,7 +33,7 @@ class Exporting(Alerting):
 
         tables, rows = self._label_tables(task), 0
         tables = chain([next(tables)], tables)  # an unknown task is refused before the file is touched
-        with Path(output).open("wb") as file:
+        with draft_of(Path(output), self.folder) as draft, draft.open("wb") as file:
             for number, table in enumerate(tables):
                 write_csv(table, file, header=number == 0)
                 rows += len(table)

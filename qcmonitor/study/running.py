@@ -35,7 +35,7 @@ class Cycle:
     troubles: dict[str, str]  # likewise the cycle's other steps
     report: Path | None
     open_alerts: int
-    notes: list[str]  # new raters, the samples that it drew, and the packs that it assigned, held or scored
+    notes: list[str]  # on new raters, tasks that left the settings, its draws, and packs
     delivered: "Delivered"
 
     @property
@@ -134,8 +134,10 @@ class Running(Retraining, Sampling, Inbox):
         self._escalate()
         snapshot, path = self.snapshot(), None
         failures = snapshot.failures | outcome.failures
+        left_out = {task: why for task, why in failures.items() if task not in settings.tasks}
         if self._assign_due(snapshot, troubles):
             snapshot = self.snapshot()
+        notes += problems(left_out, {})  # no failure of the cycle, which did all that it was asked to
         notes += _newcomers(known, snapshot)
         notes += news_of_packs(snapshot, self.packs(), packs_before, alerts_before)
         if report:
@@ -158,7 +160,7 @@ class Running(Retraining, Sampling, Inbox):
         return Cycle(
             recomputed=outcome.tasks,
             raised=raised,
-            failures=failures,
+            failures={task: why for task, why in failures.items() if task not in left_out},
             troubles=troubles,
             report=path,
             open_alerts=len(snapshot.open_alerts),
@@ -189,12 +191,17 @@ class Running(Retraining, Sampling, Inbox):
         from qcmonitor.notify.announcements import Trouble
 
         week = f"{self.now():%G-%V}"
-        steps = [*(f"computing {task}" for task in failures), *troubles]
+        steps = [*(f"computing {task}" for task in failures if task in self.settings.tasks), *troubles]
         found = [
             Trouble(
                 f"failed:{week}:{step}", f"The cycle failed at {step}. `qcmonitor status --check` says why."
             )
             for step in steps
+        ]
+        found += [  # once, since the digest goes on listing it
+            Trouble(f"left out:{task}", f"{task} has labels but has left study.toml, and is not monitored.")
+            for task in failures
+            if task not in self.settings.tasks
         ]
         refusal = "The inbox refused one or more files, whose labels are not monitored. See inbox/refused/."
         for file in self.refused_files():

@@ -2,8 +2,8 @@
 
 import os
 import secrets
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
@@ -19,6 +19,7 @@ from qcmonitor.monitor.words import count, listed
 from qcmonitor.roles import Tier
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.draws import Draw, draws, load_draws, load_picks
+from qcmonitor.study.output_files import draft_of
 from qcmonitor.study.worklists import Worklists, tier_named
 
 if TYPE_CHECKING:
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 WORKLISTS = "worklists"
 _MOST_SEED = 2**53  # which JSON readers still hold exactly
 _MOST_SIZE = 10**9
+_STILL_RECORDED = "The draw is recorded, and `qcmonitor worklist --output FILE` writes its worklist."
 
 
 @dataclass(frozen=True)
@@ -155,7 +157,7 @@ class Sampling(Worklists):
         from qcmonitor.sampling.worklists import worklist_of
         from qcmonitor.sources.spreadsheet import write_csv
 
-        draft = path and files.enter_context(_draft_of(path))
+        draft = path and files.enter_context(draft_of(path, self.folder, if_stuck=_STILL_RECORDED))
         if (draw_id := make_draw(entry, self.settings, request, self.progress)) is None:
             return None
         picks = load_picks(entry.connection, draw_ids=[draw_id])
@@ -202,33 +204,6 @@ class Sampling(Worklists):
         return [
             r for r in self._distinct(readers) if not any(self.settings.same_person(r, name) for name in away)
         ]
-
-
-@contextmanager
-def _draft_of(path: Path) -> Iterator[Path]:
-    """A file to write in place of `path`, which it replaces if all goes well."""
-    target = path.resolve()
-    draft = target.parent / f".{secrets.token_hex(8)}.tmp"
-    try:
-        if target.exists() and not target.is_file():
-            raise OSError(0, "It is not a file")
-        draft.touch()
-    except OSError as error:
-        raise UserError(
-            f"{path} cannot be written: {error.strerror}. Nothing was drawn; choose another path."
-        ) from None
-    try:
-        yield draft
-        if draft.stat().st_size:
-            try:
-                draft.replace(target)
-            except OSError as error:
-                raise UserError(
-                    f"{path} could not be replaced: {error.strerror}. The draw is recorded, and "
-                    "`qcmonitor worklist --output FILE` writes its worklist."
-                ) from None
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _checked_seed(seed: int | None) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
 from datetime import datetime
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from qcmonitor.config import Settings, parse_settings
 from qcmonitor.config.environment import expand
@@ -15,6 +15,10 @@ from qcmonitor.errors import UserError, suggestion
 from qcmonitor.scales.figures import microseconds, moment
 from qcmonitor.store.chain import Entry, head
 from qcmonitor.store.database import Clock, Database, refuse_if_moved, system_clock
+from qcmonitor.study.output_files import draft_of
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 FOLDERS = ("inbox", "materials", "reports")
 DATABASE = "study.db"
@@ -68,6 +72,13 @@ class Workspace:
 
     def now(self) -> datetime:
         return moment(self._clock())
+
+    def save_table(self, table: "pd.DataFrame", output: str | os.PathLike[str]) -> None:
+        """Write CSV that is safe in a spreadsheet. It replaces only this study's own unedited output."""
+        from qcmonitor.sources.spreadsheet import write_csv
+
+        with draft_of(Path(output), self.folder) as draft:
+            write_csv(table, draft)
 
     def close(self) -> None:
         for database in self._databases.values():

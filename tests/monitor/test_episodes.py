@@ -277,11 +277,13 @@ def test_a_task_that_leaves_the_settings_is_reported_until_its_labels_are_void(n
     edit_settings(study, "tasks.finding", "tasks.result")
     assert "[tasks.finding]" in study.snapshot().document()["failures"]["finding"]
     cycle = study.run()
-    assert list(cycle.failures) == ["finding"]
+    assert cycle.problems == []
+    assert any("[tasks.finding]" in note for note in cycle.notes)
     assert "[tasks.finding]" in cycle.report.read_text(encoding="utf-8")
     assert any("[tasks.finding]" in problem for problem in study.check())
     study.void(1, reason="imported under the wrong name")
-    assert study.run(report=False).problems == []
+    assert study.run(report=False).notes == []
+    assert study.troubles() == []
 
 
 def test_a_named_rater_is_unclear_once_labels_that_were_missing_leave_it_open(new_study):

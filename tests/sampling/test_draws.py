@@ -243,7 +243,7 @@ def test_the_blind_share_of_an_assisted_task_gives_the_independent_figure(new_st
         ({"raters": ["r1"]}, "Did you mean 'r01'"),
         ({"readers": ["r01"]}, "in the researcher tier"),
         ({"reread_share": 0.1}, "name the readers"),
-        ({"output": "no/such/folder/list.csv"}, "Nothing was drawn"),
+        ({"output": "no/such/folder/list.csv"}, "cannot be written"),
     ],
 )
 def test_a_refused_draw_leaves_no_trace(new_study, options, message):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from support.studies import SETTINGS, Clock, labels
 
-from qcmonitor import Study
+from qcmonitor import Study, UserError
 from qcmonitor.cli import main
 
 
@@ -68,13 +68,25 @@ def test_a_folder_that_is_no_study_is_left_alone(command, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("name", ["study.db", "study.toml"])
-def test_a_table_is_never_written_over_the_study(command, folder, name):
+@pytest.mark.parametrize("name", ["study.db", "study.toml", "good.csv"])
+def test_no_table_or_page_is_written_over_the_study_or_its_labels(command, folder, name):
     with Study(folder) as study:
         study.import_labels(folder / "good.csv")
     before = (folder / name).read_bytes()
     assert "left alone" in command(folder, "export", "labels", "--output", folder / name).stderr
+    assert "left alone" in command(folder, "selftest", "--output", folder / name).stderr
     assert (folder / name).read_bytes() == before
+
+
+def test_a_worklist_is_replaced_until_somebody_types_into_it(new_study, tmp_path):
+    study, path = new_study(), tmp_path / "worklist.csv"
+    study.import_labels(labels("r1", ["neg", "pos"] * 5))
+    for _ in range(2):
+        study.sample("expert", 2, output=path)
+    path.write_text(answered := path.read_text().replace("finding", "finding,pos"))
+    with pytest.raises(UserError, match="edited since"):
+        study.sample("expert", 2, output=path)
+    assert (path.read_text(), len(study.draws())) == (answered, 2)
 
 
 def test_no_alerts_is_not_all_that_is_said_before_a_cycle(command, folder):
