@@ -1,13 +1,15 @@
 """Keeps the monitoring report on disk: `index.html` and a page per rater.
 
 A page's first line holds a digest of all that it was made from, and it is drawn again only when that changes.
-What draws is imported only then, since importing it takes longer than a cycle with nothing to do.
+So is each task on a rater's page. The code that draws is imported only then, since importing it takes longer
+than a cycle with nothing to do.
 """
 
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -29,7 +31,8 @@ if TYPE_CHECKING:
     from qcmonitor.reports.overview import Details
 
 RATERS = "raters"
-_STAMP = "<!-- qcmonitor page "
+_STAMP, _END_OF_PART = "<!-- qcmonitor ", "<!-- end -->"
+_DRAWN_PART = re.compile(rf"({_STAMP}\w+ -->\n)(.*?){_END_OF_PART}", re.DOTALL)
 _CHECKED_AT = re.compile('(?<=<span id="checked-at">)[^<]*')
 
 
@@ -53,7 +56,7 @@ def write_report(
     if _first_line(index) == stamp and all(path.is_file() for path in pages.values()):
         if snapshot.last_cycle_at:
             checked_at = formats.date_and_time(snapshot.last_cycle_at, settings.zone)
-            _replace(index, _CHECKED_AT.sub(checked_at, index.read_text(encoding="utf-8"), count=1))
+            _replace(index, _CHECKED_AT.sub(checked_at, _text(index), count=1))
         return index
 
     from qcmonitor.reports.overview import overview
@@ -80,8 +83,6 @@ def slug(name: str) -> str:
 
 
 def _write_raters(pages: dict[str, Path], snapshot: Snapshot, details: "Details") -> None:
-    from qcmonitor.reports.rater import section
-
     work: dict[str, list[tuple[TaskResult, RaterResult]]] = defaultdict(list)
     for task in snapshot.tasks:
         for result in task.raters:
@@ -90,19 +91,45 @@ def _write_raters(pages: dict[str, Path], snapshot: Snapshot, details: "Details"
     for alert in snapshot.alerts:
         for rater in alert.concerns:
             alerts[alert.task, rater].append(alert)
-    settings = snapshot.settings
-    shared = settings.without_secrets()
+    settings, stale = snapshot.settings.without_secrets(), {*snapshot.out_of_date, *snapshot.failures}
     for rater, path in pages.items():
-        parts = [(t, r, details[t.name].get(rater), alerts[t.name, rater]) for t, r in work[rater]]
-        behind = [
-            t.name for t, _ in work[rater] if {t.name, t.task} & {*snapshot.out_of_date, *snapshot.failures}
+        own = sorted(work[rater], key=lambda one: wording.STATES[one[1].state].tone != "alert")
+        parts = [_Part(t, result, details[t.name].get(rater), alerts[t.name, rater]) for t, result in own]
+        stamps = [part.stamp(settings) for part in parts]
+        behind = [task.name for task, _ in own if {task.name, task.task} & stale]
+        if _first_line(path) == (stamp := _stamp(stamps, behind)):
+            continue
+        drawn = dict(_DRAWN_PART.findall(_text(path), len(stamp)))
+        sections = [
+            f"{mark}{drawn.get(mark) or part.draw(snapshot)}{_END_OF_PART}"
+            for mark, part in zip(stamps, parts, strict=True)
         ]
-        stamp = _stamp(shared, behind, [own for _, *own in parts])
-        if _first_line(path) != stamp:
-            sections = [section(*part, settings) for part in parts]
-            sections.sort(key=lambda shown: wording.STATES[shown.result.state].tone != "alert")
-            page = _page("rater_page.html.j2", snapshot, "", rater=rater, sections=sections, behind=behind)
-            _replace(path, stamp + page)
+        values = {"rater": rater, "parts": parts, "sections": sections, "behind": behind}
+        _replace(path, stamp + _page("rater_page.html.j2", snapshot, "", **values))
+
+
+@dataclass(frozen=True)
+class _Part:
+    """One task on a rater's page."""
+
+    task: TaskResult
+    result: RaterResult
+    detail: "RaterDetail | None"
+    alerts: list[Alert]
+
+    def stamp(self, settings: str) -> str:
+        """Anybody's new label moves everybody's rate of false alerts a little, so only its words count."""
+        result = vars(self.result) | {
+            "false_alerts_a_year": wording.false_alerts(self.result.false_alerts_a_year)
+        }
+        recoveries = [one for one in self.task.recoveries if one.alert_id in {a.id for a in self.alerts}]
+        return _stamp(settings, result, self.detail, self.alerts, recoveries)
+
+    def draw(self, snapshot: Snapshot) -> str:
+        from qcmonitor.reports.rater import section
+
+        shown = section(self.task, self.result, self.detail, self.alerts, snapshot.settings)
+        return _page("rater_section.html.j2", snapshot, "", section=shown)
 
 
 def _page(template: str, snapshot: Snapshot, to_raters: str, **values: object) -> str:
@@ -143,6 +170,10 @@ def _first_line(path: Path) -> str:
         return ""
     with path.open(encoding="utf-8", errors="replace") as page:
         return page.readline(200)
+
+
+def _text(path: Path) -> str:
+    return path.read_text(encoding="utf-8", errors="replace") if path.is_file() else ""
 
 
 def _replace(path: Path, text: str) -> None:

@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
+from support.histories import trial
 from support.studies import SETTINGS, Clock, answers, at, labels
 
 from qcmonitor.monitor.results import State
-from qcmonitor.reports import comparison, formats, overview, wording
+from qcmonitor.reports import comparison, formats, overview, rater, wording
 from qcmonitor.reports.report_folder import slug
 
 FINDING = SETTINGS[: SETTINGS.index("[tasks.size]")] + SETTINGS[SETTINGS.index("[raters]") :]
@@ -30,8 +31,8 @@ def run(study, frame=None):
     return cycle.report
 
 
-def page(study, rater):
-    return study.folder / "reports" / "raters" / f"{slug(rater)}.html"
+def page(study, name):
+    return study.folder / "reports" / "raters" / f"{slug(name)}.html"
 
 
 def text(path):
@@ -158,6 +159,19 @@ def test_only_changed_pages_are_redrawn_and_departed_raters_lose_theirs(new_stud
     study.void(visitor.id, reason="Another study's file")
     run(study)
     assert set(mine.parent.iterdir()) == {mine, *(page(study, name) for name in ("r01", "r02", "e1"))}
+
+
+def test_a_late_label_redraws_one_task_of_one_rater(new_study, monkeypatch):
+    study, drawn, section = new_study(), [], rater.section
+    run(study, trial(items=45))
+    run(study, labels("r02", ["pos"], first_item=900, day=30))
+    monkeypatch.setattr(rater, "section", lambda *part: drawn.append(part[1]) or section(*part))
+    run(study, labels("r02", ["pos"], first_item=901, day=30.01))
+    assert [(result.rater, result.task) for result in drawn] == [("r02", "finding")]
+    kept = page(study, "r02").read_bytes()
+    page(study, "r02").unlink()
+    run(study)
+    assert page(study, "r02").read_bytes() == kept
 
 
 def test_an_idle_cycle_changes_only_the_time_and_puts_back_a_lost_page(new_study, monkeypatch):
