@@ -113,10 +113,10 @@ def label_rows(
     known = select(imports.c.last_label, imports.c.entry_id).where(imports.c.entry_id <= up_to)
     newest = connection.scalar(known.order_by(imports.c.id.desc()).limit(1)) or 0
     query = select(*(labels.c[name] for name in ("labelled_at", "id", *columns_used_by(connection, task_id))))
-    query = query.where(
-        labels.c.task == task_id, labels.c.labelled_at.between(*between), labels.c.id <= newest
-    )
-    if at is not None:  # Whole numbers are safe to spell out, which is far quicker than binding them.
+    query = query.where(labels.c.task == task_id, labels.c.id <= newest)
+    if at is None:  # Given both conditions, SQLite would scan the whole span.
+        query = query.where(labels.c.labelled_at.between(*between))
+    else:  # Whole numbers are safe to spell out, which is far quicker than binding them.
         query = query.where(text(f"labelled_at IN ({','.join(map(str, at.tolist()))})"))
     columns = select_columns(connection, query.order_by(labels.c.labelled_at, labels.c.id))
     # Earlier imports are left unread, as a study fed by webhooks has one for every label.
