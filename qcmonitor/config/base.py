@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400}
+_MOST_DAYS = 99_999
 
 
 class Table(BaseModel):
@@ -19,7 +20,9 @@ def _duration(text: Any) -> timedelta:
     found = re.fullmatch(r"\s*(\d{1,6}(?:\.\d+)?)\s*([smhd])\s*", str(text).lower())
     if not found:
         raise ValueError('write a number and s, m, h or d in quotes, such as "15m" or "14d"')
-    return timedelta(seconds=float(found[1]) * _SECONDS[found[2]])
+    if (span := timedelta(seconds=float(found[1]) * _SECONDS[found[2]])).days > _MOST_DAYS:
+        raise ValueError(f'that reaches past the calendar; for never, write "{_MOST_DAYS}d"')
+    return span
 
 
 def duration_text(span: timedelta) -> str:
@@ -34,6 +37,15 @@ def duration_words(span: timedelta) -> str:
     return f"{number} {unit}{'' if number == '1' else 's'}"
 
 
+def _people(given: Any) -> Any:
+    """Logins are often numbers. Two names in one text would match nobody, and nothing would say so."""
+    if isinstance(given, str) and "," in given:
+        raise ValueError('write a list, such as ["e1", "e2"], or ["Doe, J"] for one name with a comma')
+    names = given if isinstance(given, list | tuple) else [given]
+    return [str(name) if type(name) is int else name for name in names]
+
+
+People = Annotated[tuple[str, ...], BeforeValidator(_people)]
 Duration = Annotated[timedelta, BeforeValidator(_duration), PlainSerializer(duration_text)]
 Names = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)

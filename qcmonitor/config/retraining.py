@@ -28,7 +28,7 @@ class PackRules(Table):
 
 
 class TaskRules(PackRules):
-    tolerance: float | None = Field(default=None, gt=0, strict=True)  # in the task's unit, or in grades
+    tolerance: float | None = Field(default=None, ge=0, strict=True)  # in the task's unit, or in grades
 
 
 class Retraining(PackRules):

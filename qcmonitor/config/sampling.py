@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from qcmonitor.config.base import Duration, Names, Table
+from qcmonitor.config.base import Duration, People, Table
 from qcmonitor.roles import Tier
 
 SampleDesign = Literal["directed", "simple"]
@@ -17,7 +17,7 @@ class TierSampling(Table):
     rate: float = Field(default=0, ge=0, le=1, strict=True)  # of new items, for `watch`; 0 draws none
     every: Duration = timedelta(days=7)
     most: int = Field(default=1000, ge=1)  # items a task in one of those draws, however large the backlog
-    readers: Names = ()
+    readers: People = ()
     reread_share: float = Field(default=0, ge=0, le=1, strict=True)
     second_read_share: float = Field(default=0, ge=0, le=1, strict=True)
 

@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, field_validator, model_validator
 
 from qcmonitor.config.audit import Audit
-from qcmonitor.config.base import Duration, Names, Table
+from qcmonitor.config.base import Duration, People, Table
 from qcmonitor.config.notify import Notify
 from qcmonitor.config.retraining import Retraining
 from qcmonitor.config.sampling import Sampling
@@ -20,6 +20,7 @@ from qcmonitor.errors import suggestion
 from qcmonitor.roles import Tier
 
 FIRST_WINDOW = 10
+_ZONE_EXAMPLES = 'Write "UTC" or a city in the zone, such as "Europe/Paris" or "America/New_York".'
 
 
 def name_key(name: str) -> str:
@@ -42,9 +43,9 @@ class Schedule(Table):
 
 
 class Raters(Table):
-    algorithm: Names = ()
-    expert: Names = ()
-    researcher: Names = ("*",)
+    algorithm: People = ()
+    expert: People = ()
+    researcher: People = ("*",)
 
     def tier_of(self, rater: str) -> Tier | None:
         """A name given in full wins over a pattern, and researcher patterns are tried last."""
@@ -56,6 +57,15 @@ class Raters(Table):
             if any(fnmatchcase(rater.casefold(), pattern.casefold()) for pattern in patterns)
         )
         return next(named, None) or next(matched, None)
+
+    @model_validator(mode="after")
+    def _one_tier_each(self) -> Self:
+        tiers: dict[str, str] = {}
+        for tier in ("algorithm", "expert", "researcher"):
+            for name in getattr(self, tier):
+                if name != "*" and (other := tiers.setdefault(name_key(name), tier)) != tier:
+                    raise ValueError(f"{name!r} is under both {other} and {tier}; keep one")
+        return self
 
 
 class Settings(Table):
@@ -72,7 +82,7 @@ class Settings(Table):
     web: Web = Field(default_factory=Web)
     tasks: dict[str, Task] = Field(default_factory=dict)
     raters: Raters = Field(default_factory=Raters)
-    aliases: dict[str, Names] = Field(default_factory=dict)
+    aliases: dict[str, People] = Field(default_factory=dict)
     sources: dict[str, Source] = Field(default_factory=dict)
 
     @property
@@ -111,7 +121,8 @@ class Settings(Table):
         try:
             ZoneInfo(name)
         except (KeyError, ValueError, OSError):
-            hint = suggestion(name, ["UTC", "Europe/London", *sorted(available_timezones())])
+            # The nearest spelling to an abbreviation is another continent's: EST for CEST.
+            hint = suggestion(name, sorted(available_timezones())) if "/" in name else _ZONE_EXAMPLES
             raise ValueError(f"no time zone has this name. {hint}") from None
         return name
 
@@ -124,9 +135,9 @@ class Settings(Table):
         for task in self.retraining.tasks:
             if task not in self.tasks:
                 raise ValueError(f"retraining.tasks names {task!r}; add [tasks.{task}] or correct it")
-        owners = {name_key(person): person for person in self.aliases}
+        owners: dict[str, str] = {}
         for person, logins in self.aliases.items():
-            for login in logins:
+            for login in (person, *logins):
                 if (owner := owners.setdefault(name_key(login), person)) != person:
                     raise ValueError(f"aliases gives {login!r} to {owner!r} and {person!r}; keep one")
         return self

@@ -45,9 +45,8 @@ class Composer:
         weaknesses = [
             self._weakness(marker, finding) for finding in findings if self._is_scored(marker, finding)
         ]
-        tolerance = (marker.graded and rules.tolerance) or marker.usual_tolerance(
-            steady_differences(evidence, weaknesses)
-        )
+        if (tolerance := rules.tolerance if marker.graded else None) is None:
+            tolerance = marker.usual_tolerance(steady_differences(evidence, weaknesses))
         shown = instructive(evidence, weaknesses, tolerance or 0, rules.examples if findings else 0)
         gold = evidence.gold[shown.gold]
         sides = map(marker.side_by_side, shown.answer, gold.answer)

@@ -26,6 +26,18 @@ TASK = '[tasks.a]\nscale = "nominal"\ncategories = [0, 1]\n'
         ("name = HTT", r"not valid TOML.*line 1.*quotes"),
         ('[sources.s]\ntasks = { b = "B" }', r"sources\.s\.tasks names 'b'; add \[tasks\.b\]"),
         ('[aliases]\na = ["x"]\nb = ["X"]', "gives 'X' to 'a' and 'b'"),
+        (TASK + "window = 20", r"It belongs under \[monitoring\]"),
+        (TASK + 'timezone = "UTC"', "Move it to the top"),
+        ("[notify]\nurl = []", "Did you mean 'urls'"),
+        (TASK.replace("tasks.a", "tasks.v1.2"), r'in quotes: \[tasks."v1.2"\]'),
+        (TASK + TASK, "only once"),
+        ('name = "C:\\Users"', "single quotes"),
+        ('timezone = "CEST"', "Europe/Paris"),
+        ('[raters]\nexpert = "e1, e2"', r'write a list, such as \["e1", "e2"\]'),
+        ('[raters]\nexpert = [7]\nresearcher = ["7"]', "'7' is under both expert and researcher"),
+        ('[sampling.leave]\nrater = "a"', "double brackets"),
+        ('[[sampling.leave]]\nrater = "a"\nfrom = 2026-01-01', "'first_day'"),
+        ('[notify]\nescalate_after = "999999d"', 'for never, write "99999d"'),
     ],
 )
 def test_a_mistake_names_the_key_and_the_fix(text, message):
