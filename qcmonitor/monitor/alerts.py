@@ -115,7 +115,7 @@ def reconcile(
     stored = load_alerts(entry.connection)
     continued, new = match(findings, stored)
     for alert in stored:
-        if alert.is_open and not alert.has_step(SETTLED) and (named := _settling(alert, findings)):
+        if alert.is_open and not alert.has_step(SETTLED) and (named := settling(alert, findings)):
             note = f"Later labels point to {named.rater}, in an alert of their own."
             add_step(entry, alert.id, SETTLED, note)
         if finding := continued.get(alert.id):
@@ -140,7 +140,7 @@ def match(findings: Sequence[Finding], stored: Sequence[Alert]) -> tuple[dict[in
         if finding.episode in answered:
             continue
         own = [alert for alert in still_open if alert.episode == finding.episode]
-        if not own and (answered or _settling(finding, latest.values())):
+        if not own and (answered or settling(finding, latest.values())):
             continue
         # Labels that arrive out of order can leave the same change with other candidates than before.
         own = own or [a for a in still_open if a.episode not in latest and _includes(finding, a)]
@@ -170,7 +170,7 @@ def _answers(alert: Alert, finding: Finding) -> bool:
     return in_time and (theirs or _includes(finding, alert))
 
 
-def _settling(unclear: Finding, findings: Collection[Finding]) -> Finding | None:
+def settling(unclear: Finding, findings: Collection[Finding]) -> Finding | None:
     """The later signal, if any, that says who is behind one that could not tell."""
     later = (
         finding for finding in findings if finding.rater and finding.signalled_at >= unclear.signalled_at

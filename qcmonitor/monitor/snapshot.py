@@ -10,7 +10,7 @@ from sqlalchemy import Connection
 
 from qcmonitor import __version__
 from qcmonitor.config import Monitoring, Settings
-from qcmonitor.monitor.alerts import Alert, load_alerts, match
+from qcmonitor.monitor.alerts import Alert, load_alerts, match, settling
 from qcmonitor.monitor.results import CHARTED_KINDS, RaterResult, State, TaskResult, TaskResults
 from qcmonitor.monitor.words import count
 from qcmonitor.scales.figures import moment
@@ -113,13 +113,15 @@ def bring_up_to_date(
     charted = [alert for alert in open_alerts if alert.task == task.name and alert.kind in CHARTED_KINDS]
     continued, _ = match(task.findings, charted)
     for alert in charted:
+        named = settling(alert, task.findings)
         # An alert that named someone stops accusing them while the labels cannot tell who moved.
         today = continued.get(alert.id)
         shown = today if today and alert.rater and not today.rater else alert
         gone = f"Alert {alert.id} is still open, but its signal has gone. It said: " if alert.vanished else ""
         state = State(shown.kind) if shown.rater else State.UNCLEAR
         for name in set(shown.concerns) & set(raters):
-            _escalate(raters[name], state, gone + shown.summary)
+            if named is None or name == named.rater:  # later labels have cleared the other candidates
+                _escalate(raters[name], state, gone + shown.summary)
 
 
 def _escalate(rater: RaterResult, state: State, reason: str) -> None:

@@ -146,6 +146,7 @@ def test_expert_reads_settle_who_moved_and_only_then_a_pack_goes_out(new_study):
     assert [step.note for step in study.alert(1).steps if step.step == "settled"] == [
         "Later labels point to r1, in an alert of their own."
     ]
+    assert "unclear" not in set(study.status()["state"])
     assert [pack.rater for pack in study.packs()] == ["r1"]
 
 
