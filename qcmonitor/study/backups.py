@@ -17,6 +17,7 @@ from qcmonitor.errors import UserError
 from qcmonitor.store.chain import head
 from qcmonitor.store.database import Database, mark_as_moved
 from qcmonitor.store.labels import count_labels
+from qcmonitor.store.permissions import make_private
 from qcmonitor.study.inbox import Inbox
 from qcmonitor.study.workspace import DATABASE
 
@@ -145,6 +146,7 @@ def restore(
         # The settings come last, so that a restore that is cut short leaves no study.
         for path in sorted(Path(scratch).iterdir(), key=lambda path: path.name == _SETTINGS):
             path.rename(folder / path.name)
+    make_private(folder / DATABASE)
     return contents
 
 
