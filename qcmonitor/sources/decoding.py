@@ -19,8 +19,8 @@ NAME_THE_ENCODING = (
 
 _UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
 _WESTERN, _TURKISH = "cp1252", "cp1254"
-_CODE_PAGES = (_WESTERN, _TURKISH, "cp1250", "cp1251", "cp1253", "cp932", "gb18030", "cp949", "big5")
-_CODE_PAGES += ("mac-roman", "cp850", "cp866", "koi8-r")
+_CODE_PAGES = [_WESTERN, _TURKISH, "cp1250", "cp1251", "cp1253", "cp932", "gb18030", "cp949", "big5"]
+_CODE_PAGES += ["mac-roman", "cp850", "cp866", "koi8-r"]
 _WESTERN_ODDS = 2.5  # most such files are Western, and a few names are weak evidence
 _NO_EVIDENCE = 0.001  # below which chardet's confidence means nothing
 _CLEAR_LEAD = 1.2  # over any other reading
