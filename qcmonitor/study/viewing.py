@@ -1,12 +1,12 @@
 """What each role may see of a study: everything, everything under pseudonyms, or only their own work."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 from weakref import ref
 
 from sqlalchemy import Connection
@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from qcmonitor.reports.overview import Overview
     from qcmonitor.reports.rater import Section
 
+T = TypeVar("T")
 ByRater = dict[str, "RaterDetail"]
 Work = tuple[TaskResult, RaterResult]  # one rater's, on one task
 
@@ -95,7 +96,7 @@ class Viewing(Auditing, Health):
         super().__init__(*args, **options)
         self._views: Memo[View] = Memo()
         self._details: Memo[ByRater] = Memo()
-        self._worklists: Memo[pd.DataFrame] = Memo()
+        self._kept: Memo[object] = Memo()
         self._disguise: Memo[Pseudonyms] = Memo()
         self._last_disguise: Pseudonyms | None = None
 
@@ -119,6 +120,11 @@ class Viewing(Auditing, Health):
         """The same, with raters under the audit report's pseudonyms, and items and subjects coded."""
         named = self.view()
         return self._views.get("blinded", named, partial(self._blinded, named))
+
+    def kept_with_view(self, name: Hashable, compute: Callable[[], T]) -> T:
+        """Works out once for each `view` something that no import changes. Leave the result unchanged."""
+        version = ref(self.view())  # weak, so that a result which nobody asks for keeps no old view alive
+        return cast(T, self._kept.get(name, version, compute))
 
     def label_count(self) -> int:
         """Of those that are stored and not voided."""
@@ -145,8 +151,7 @@ class Viewing(Auditing, Health):
 
     def own_worklist(self, rater: str) -> "pd.DataFrame":
         """Their own lines, and those that anybody in their tier may take, as of the last cycle."""
-        view = self.view()  # held weakly, so that an absent rater does not keep an old one in memory
-        return self._worklists.get(rater, ref(view), partial(self._load_worklist, view, rater)).copy()
+        return self.kept_with_view(("worklist", rater), partial(self._load_worklist, rater)).copy()
 
     def own_packs(self, rater: str) -> list[Pack]:
         """Without the coordinator's notes, the team's score, or the gold of an item still to be read."""
@@ -196,9 +201,9 @@ class Viewing(Auditing, Health):
         same = (manifest.report, manifest.issued_at) == (report.number, report.issued_at)
         return files if whole and same else {}
 
-    def _load_worklist(self, view: View, rater: str) -> "pd.DataFrame":
+    def _load_worklist(self, rater: str) -> "pd.DataFrame":
         stated = self.settings.tier_of(rater)
-        tiers = [result.tier for _, result in view.work_of(rater)] or [stated.word if stated else ""]
+        tiers = [result.tier for _, result in self.view().work_of(rater)] or [stated.word if stated else ""]
         reading = [tier.word for tier in (Tier.RESEARCHER, Tier.EXPERT) if tier.word in tiers]
         lines = self.worklist(reader=rater, tier=reading[0] if len(reading) == 1 else None, latest=False)
         return lines.drop(columns="reader", errors="ignore")

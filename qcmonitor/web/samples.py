@@ -1,6 +1,7 @@
 """Draws samples, and hands out their worklists."""
 
 from collections.abc import Callable
+from functools import partial
 from operator import attrgetter
 from typing import TypeVar
 
@@ -24,7 +25,7 @@ Number = TypeVar("Number", int, float)
 @allow(Role.COORDINATOR)
 def draws() -> ResponseReturnValue:
     shown = table(
-        records(study().draws(latest=False)),
+        records(study().kept_with_view("draws", partial(study().draws, latest=False))),
         columns={name: attrgetter(name) for name in ("draw", "task", "tier", "drawn", "read")},
         default="-draw",
         filters={"task": attrgetter("task"), "tier": attrgetter("tier")},
@@ -82,7 +83,9 @@ def worklist_table(lines: pd.DataFrame) -> Table:
 
 def _outstanding(draw_id: int) -> pd.DataFrame:
     try:
-        return study().worklist(draw=draw_id, latest=False)
+        return study().kept_with_view(
+            ("draw", draw_id), partial(study().worklist, draw=draw_id, latest=False)
+        )
     except UserError as error:
         abort(404, str(error))
 

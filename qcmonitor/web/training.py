@@ -39,7 +39,7 @@ def listed() -> ResponseReturnValue:
 @allow(Role.COORDINATOR)
 def roster() -> ResponseReturnValue:
     shown = table(
-        study().roster(),
+        study().kept_with_view("roster", study().roster),
         columns={name: attrgetter(name) for name in ("rater", "task", "status")},
         default="rater",
         filters={name: attrgetter(name) for name in ("task", "status")},
