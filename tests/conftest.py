@@ -1,8 +1,12 @@
+import gc
 import os
 import shutil
+import sqlite3
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
+from sqlalchemy import Engine, event
 from support.postgres import Postgres, find_programs
 from support.studies import SETTINGS
 
@@ -14,13 +18,36 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+MEMORY = Path("/dev/shm")
+
+
+def pytest_configure():
+    """The workers and the commands that tests start inherit these."""
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or else each command compiles the package anew
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # there is already a worker for each core
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from searching the libraries again and again."""
+    gc.freeze()
+    gc.set_threshold(20_000)
+
+
+@event.listens_for(Engine, "connect")
+def never_wait_for_the_disk(connection, _):
+    """Only a power cut could show the difference."""
+    if isinstance(connection, sqlite3.Connection):
+        connection.execute("PRAGMA synchronous=OFF")
+
 
 @pytest.fixture(scope="session")
 def postgres():
     if find_programs() is None:
         assert not os.environ.get("CI"), "CI must install PostgreSQL"
         pytest.skip("PostgreSQL's server programs are not installed")
-    server = Postgres()
+    # The server writes thousands of files, which can take a disk many seconds to delete.
+    roomy = MEMORY.is_dir() and shutil.disk_usage(MEMORY).free > 2**30
+    server = Postgres(MEMORY if roomy else None)
     yield server
     server.remove()
 
@@ -42,7 +69,7 @@ def empty_postgres_database(postgres):
 
 @pytest.fixture
 def new_postgres_database(postgres, empty_postgres_database):
-    """Each is dropped after its test: files are far slower to delete once they have reached the disk."""
+    """Makes databases that have a study's tables, and drops them after the test."""
     made = []
 
     def make():

@@ -1,6 +1,9 @@
 """Alerts, their steps, and rebaselines. An alert never changes: each step is a new row."""
 
-from sqlalchemy import Connection, ForeignKey, RowMapping, Table, select
+from functools import cache
+from typing import Any
+
+from sqlalchemy import Connection, ForeignKey, RowMapping, Select, Table, bindparam, select
 
 from qcmonitor.store.base import audited, text, trail, whole
 from qcmonitor.store.labels import NOW
@@ -20,6 +23,11 @@ rebaselines = audited("rebaselines", text("task"), text("rater", nullable=True),
 
 def recorded_rows(connection: Connection, table: Table, *, up_to: int = NOW) -> list[RowMapping]:
     """A small audited table's rows, each with who recorded it, when and why."""
+    return list(connection.execute(_with_entries(table), {"up_to": up_to}).mappings())
+
+
+@cache  # building the query takes longer than running it
+def _with_entries(table: Table) -> Select[Any]:
     query = select(table, trail.c.recorded_at, trail.c.actor, trail.c.reason)
-    query = query.join(trail, trail.c.id == table.c.entry_id).where(table.c.entry_id <= up_to)
-    return list(connection.execute(query.order_by(table.c.id)).mappings())
+    query = query.join(trail, trail.c.id == table.c.entry_id)
+    return query.where(table.c.entry_id <= bindparam("up_to")).order_by(table.c.id)

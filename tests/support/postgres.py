@@ -30,8 +30,8 @@ def _name(url):
 
 
 class Postgres:
-    def __init__(self):
-        self.folder, self.port = Path(tempfile.mkdtemp(prefix="qcmonitor-postgres-")), free_port()
+    def __init__(self, parent=None):
+        self.folder, self.port = Path(tempfile.mkdtemp(prefix="qcmonitor-postgres-", dir=parent)), free_port()
         self._user = "postgres" if os.geteuid() == 0 else None  # the server refuses to run as root
         if self._user:
             shutil.chown(self.folder, self._user)
