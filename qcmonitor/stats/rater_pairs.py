@@ -32,12 +32,12 @@ def pairwise_kappa(
     if quadratic:
         shared, ratio = _squared_ratio(table.positions())
         return _pairs(table, 1 - ratio, shared)
-    shared = crossed(table, 1.0, 1.0)
+    shared = _crossed(table, 1.0, 1.0)
     agreed, chance = np.zeros((2, *shared.shape))
     for category in np.unique(table.value):
         gave = table.value == category
-        agreed += crossed(table, gave, gave)
-        margin = crossed(table, gave, 1.0)
+        agreed += _crossed(table, gave, gave)
+        margin = _crossed(table, gave, 1.0)
         chance += margin * margin.T
     return _pairs(table, _quotient(shared * agreed - chance, shared * shared - chance), shared)
 
@@ -59,29 +59,36 @@ def light_kappa(ratings: RatingsLike, *, categories: Categories = None) -> Figur
 
 def _squared_ratio(table: Ratings) -> tuple[Floats, Floats]:
     values = table.value - (np.median(table.value) if table.n_items else 0)
-    shared, products = crossed(table, 1.0, 1.0), crossed(table, values, values)
-    totals, squares = crossed(table, values, 1.0), crossed(table, values * values, 1.0)
+    shared, products = _crossed(table, 1.0, 1.0), _crossed(table, values, values)
+    totals, squares = _crossed(table, values, 1.0), _crossed(table, values * values, 1.0)
     both = squares + squares.T
     expected = both - 2 * totals * totals.T / np.maximum(shared, 1)
     return shared, _quotient(both - 2 * products, np.where(expected > 1e-12 * both, expected, 0))
 
 
-def crossed(table: Ratings, left: Any, right: Any) -> Floats:
+def _crossed(table: Ratings, left: Any, right: Any) -> Floats:
     """For each two raters, the sum over shared items of the one's `left` times the other's `right`."""
-    shape = len(table.count), len(table.raters)
-    if shape[1] > MAX_RATERS:
+    if len(table.raters) > MAX_RATERS:
         raise UserError(f"Pairs of raters can be compared for at most {MAX_RATERS} raters. Select some.")
     sides = left * table.count[table.item], right * np.ones(len(table.item))
-    if shape[0] * shape[1] <= 4 * len(table.item) + 10_000:
-        first, second = np.zeros((2, *shape))
-        first[table.item, table.rater], second[table.item, table.rater] = sides
-        return np.asarray(first.T @ second)
-    kept = [np.flatnonzero(side) for side in sides]
-    first, second = (
-        scipy.sparse.csr_array((side[at], (table.item[at], table.rater[at])), shape)
-        for side, at in zip(sides, kept, strict=True)
-    )
-    return np.asarray((first.T @ second).toarray())
+    return cross_products(*(items_by_raters(table, side) for side in sides))
+
+
+def items_by_raters(table: Ratings, values: Floats) -> Any:
+    """A matrix that has a value for each rating, and 0 elsewhere. It is sparse where ratings are few."""
+    shape = len(table.count), len(table.raters)
+    if shape[0] * shape[1] > 4 * len(table.item) + 10_000:
+        at = np.flatnonzero(values)
+        return scipy.sparse.csr_array((values[at], (table.item[at], table.rater[at])), shape)
+    matrix = np.zeros(shape)
+    matrix[table.item, table.rater] = values
+    return matrix
+
+
+def cross_products(first: Any, second: Any) -> Floats:
+    """Of the columns of two matrices from `items_by_raters`."""
+    products = first.T @ second
+    return np.asarray(products if isinstance(products, np.ndarray) else products.toarray())
 
 
 def _quotient(top: Floats, bottom: Floats) -> Floats:

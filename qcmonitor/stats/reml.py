@@ -4,18 +4,20 @@ The search runs on two axes, the logarithms of the expected mean squares of item
 residual's. On those axes the deviance of a complete design is convex, and that of others nearly so.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import log, nan
 from typing import Any, Literal
 
 import numpy as np
 
-from qcmonitor.stats.rater_pairs import crossed
+from qcmonitor.stats.rater_pairs import cross_products, items_by_raters
 from qcmonitor.stats.ratings import Ratings, RatingsLike, measured
-from qcmonitor.stats.results import NO_VARIETY, Z95, Floats
+from qcmonitor.stats.results import NO_VARIETY, Z95, Floats, Integers
 from qcmonitor.stats.surface import FARTHEST, contour, lowest_point
 
 MAX_RATERS = 1000
+_MOST_NODES = 24
 _LEAST_ERROR = 1e-9  # a share of all variation; with none, the likelihood has no maximum
 
 
@@ -53,13 +55,14 @@ def icc_reml(ratings: RatingsLike, *, model: Literal["twoway", "oneway"] = "twow
     if twoway and len(table.raters) > MAX_RATERS:
         return RemlIcc(n_items=n, undefined=f"the two-way model takes at most {MAX_RATERS} raters")
     likelihood = _Likelihood(_every_rating(table), twoway)
-    best = lowest_point(likelihood.deviance, *likelihood.start())
-    item, rater = map(float, likelihood.ratios(best.x, best.y))
+    best = lowest_point(likelihood.deviance, likelihood.first_guess())
+    item, rater = float(likelihood.item_ratio(best.x)), float(likelihood.rater_ratio(best.y))
     residual, mean = likelihood.residual_and_mean(item, rater)
     agreement = item / (1 + item + rater)
     low = high = nan
     if table.subjects is None:
-        items, raters = likelihood.ratios(*contour(likelihood.deviance, best, rise=Z95**2))
+        x, y = contour(likelihood.deviance, best, rise=Z95**2)
+        items, raters = likelihood.item_ratio(x), likelihood.rater_ratio(y)
         plausible = np.append(items / (1 + items + raters), agreement)
         if plausible.min() < 1 - 10 * _LEAST_ERROR and plausible.max() > 10 * _LEAST_ERROR:  # never a point
             low, high = float(plausible.min()), float(plausible.max())
@@ -81,8 +84,9 @@ def _every_rating(table: Ratings) -> Ratings:
 class _Likelihood:
     """Items of one size enter alike, so the data reduce to cross products of rater dummies, values and 1.
 
-    `between` has those of the item means, for each size, and `within` those of the rest. Given the item
-    variance, one eigendecomposition gives the deviance at every rater variance.
+    `between` has those of the item means, for each of the `nodes` that stand for the sizes, and `within`
+    those of the rest. Given the item variance, one eigendecomposition gives the deviance at every rater
+    variance.
     """
 
     def __init__(self, table: Ratings, twoway: bool) -> None:
@@ -93,62 +97,71 @@ class _Likelihood:
         counts = np.bincount(table.sizes.astype(np.intp), table.count)
         self.sizes = counts.nonzero()[0]
         self.counts, self.df = counts[self.sizes], weight.sum() - 1
+        self.nodes, shares = _interpolation(self.sizes)
         stratum, strata = self.sizes.searchsorted(table.sizes)[table.item], len(self.sizes)
-        k = len(table.raters) * twoway
+        cells, k = stratum * len(table.raters) + table.rater, len(table.raters) * twoway
 
-        between, within = np.zeros((strata, k + 2, k + 2)), np.zeros((k + 2, k + 2))
+        between, within = np.zeros((len(self.nodes), k + 2, k + 2)), np.zeros((k + 2, k + 2))
         for column, partners in ((-2, weight * means), (-1, weight)):
-            by_rater = np.bincount(
-                stratum * len(table.raters) + table.rater, partners, strata * len(table.raters)
-            ).reshape(strata, -1)
+            by_rater = shares.T @ np.bincount(cells, partners, strata * len(table.raters)).reshape(strata, -1)
             between[:, :k, column] = between[:, column, :k] = by_rater[:, :k]
             between[:, -1, column] = between[:, column, -1] = by_rater.sum(1)
-        between[:, -2, -2] = np.bincount(stratum, weight * means * means)
+        between[:, -2, -2] = np.bincount(stratum, weight * means * means) @ shares
         within[-2, -2] = weight @ (values * values)
         workloads = by_rater.sum(0)
         if twoway:
-            for i, size in enumerate(self.sizes):
-                between[i, :k, :k] = crossed(table, (stratum == i) / size, 1.0)
+            rated = items_by_raters(table, np.sqrt(table.count / table.sizes)[table.item])
+            for size, share in zip(self.sizes.tolist(), shares, strict=True):
+                rows = rated[table.sizes == size]
+                together = cross_products(rows, rows)
+                for node in share.nonzero()[0].tolist():
+                    between[node, :k, :k] += share[node] * together
             within[:k, :k] = np.diag(workloads) - between[:, :k, :k].sum(0)
             within[:k, -2] = within[-2, :k] = np.bincount(table.rater, weight * values)
         self.between, self.within, self.busiest = between, within, workloads.max()
         within[-2, -2] += _LEAST_ERROR * (within[-2, -2] + between[:, -2, -2].sum())
 
-    def ratios(self, x: Any, y: Any) -> tuple[Any, Any]:
-        """The item and rater variances over the residual's, at a point of the search."""
-        return np.expm1(x) / self.sizes[-1], np.expm1(y) / self.busiest * (len(self.within) > 2)
+    def item_ratio(self, x: Any) -> Any:
+        """The items' variance over the residual's, at a point of the search."""
+        return np.expm1(x) / self.sizes[-1]
 
-    def start(self) -> tuple[float, float]:
-        """From the one-way analysis of variance, and the best of a coarse grid for the raters."""
+    def rater_ratio(self, y: Any) -> Any:
+        """Likewise for the raters. It is 0 in the one-way model."""
+        return np.expm1(y) * ((len(self.within) > 2) / self.busiest)
+
+    def first_guess(self) -> float:
+        """At x, from the one-way analysis of variance."""
         items = self.counts.sum()
         between = self.between[:, -2, -2].sum() / (items - 1)
         within = self.within[-2, -2] / (self.df + 1 - items)
-        x, grid = min(log(max(between / within, 1)), FARTHEST), np.arange(0, FARTHEST, 0.25)
-        return x, float(grid[self.deviance(np.array([x]), grid).argmin()])
+        return min(log(max(between / within, 1)), FARTHEST)
 
-    def deviance(self, x: Floats, y: Floats) -> Floats:
+    def deviance(self, x: Floats) -> Callable[[Floats], Floats]:
         """Minus twice the restricted log likelihood, with a row for each x and a column for each y."""
-        item, rater = self.ratios(x, y)
-        growth = 1 + item[:, None] * self.sizes
-        products, roots, _, effects, rest = self._spectrum(growth)
-        spread = 1 + roots[:, :, None] * rater
-        squares = rest[:, None] + np.vecmat(effects * effects * roots, 1 / spread)
-        volume = np.log(growth) @ self.counts + np.log(products[:, -1, -1])
-        return np.asarray(self.df * np.log(squares) + np.log(spread).sum(1) + volume[:, None])
+        item = self.item_ratio(x)[:, None]
+        products, roots, _, effects, rest = self._spectrum(item)
+        volume = np.log1p(item * self.sizes) @ self.counts + np.log(products[:, -1, -1])
+        explained = (effects * effects * roots)[:, None]
+
+        def at(y: Floats) -> Floats:
+            spread = 1 + roots[:, :, None] * self.rater_ratio(y)
+            squares = rest[:, None] + (explained @ (1 / spread))[:, 0]
+            return np.asarray(self.df * np.log(squares) + np.log(spread).sum(1) + volume[:, None])
+
+        return at
 
     def residual_and_mean(self, item: float, rater: float) -> tuple[float, float]:
-        products, roots, vectors, effects, rest = (
-            part[0] for part in self._spectrum(1 + item * self.sizes[None])
-        )
+        products, roots, vectors, effects, rest = (part[0] for part in self._spectrum(np.array([[item]])))
         left = effects / (1 + roots * rater)
         total = products[-1, -2] - products[-1, :-2] @ vectors @ (effects - left)
         residual = (rest + left @ (effects * roots)) / self.df
         return float(residual), self.centre + float(total / products[-1, -1])
 
-    def _spectrum(self, growth: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
-        """The weighted cross products; then, with the mean swept out, the eigenvalues and eigenvectors of the
-        raters' contrasts, the least-squares effects along those, and the sum of squares that they leave."""
-        between = (1 / growth) @ self.between.reshape(len(self.sizes), -1)
+    def _spectrum(self, item: Floats) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+        """For a column of item ratios: the weighted cross products; then, with the mean swept out, the
+        eigenvalues and eigenvectors of the raters' contrasts, the least-squares effects along those, and the
+        sum of squares that they leave."""
+        between = (1 / (1 + item * self.nodes)) @ self.between.reshape(len(self.nodes), -1)
         products = self.within + between.reshape(-1, *self.within.shape)
         swept = products - products[:, :, -1:] * (products[:, -1:] / products[:, -1:, -1:])
         roots, vectors = np.linalg.eigh(swept[:, :-2, :-2])
@@ -157,3 +170,19 @@ class _Likelihood:
         effects = totals / roots
         rest = np.maximum(swept[:, -2, -2] - np.vecdot(effects, totals), 1e-15 * self.within[-2, -2])
         return products, roots, vectors, effects, rest
+
+
+def _interpolation(sizes: Integers) -> tuple[Floats, Floats]:
+    """The sizes at which an item's weight is worked out, and each actual size's shares in those.
+
+    Each node takes memory for every pair of raters, and a crowd's items may have hundreds of sizes. The
+    weight is so smooth in the logarithm of the size that Chebyshev's nodes give it to six digits or more.
+    """
+    if len(sizes) <= _MOST_NODES:
+        return sizes.astype(float), np.eye(len(sizes))
+    from numpy.polynomial.chebyshev import chebpts1, chebvander
+
+    span, nodes = log(sizes[-1] / sizes[0]), chebpts1(_MOST_NODES)
+    at_sizes = chebvander(2 * np.log(sizes / sizes[0]) / span - 1, _MOST_NODES - 1)
+    shares = at_sizes @ np.linalg.inv(chebvander(nodes, _MOST_NODES - 1))
+    return sizes[0] * np.exp((nodes + 1) / 2 * span), shares

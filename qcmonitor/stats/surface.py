@@ -13,10 +13,12 @@ import numpy as np
 
 from qcmonitor.stats.results import Floats
 
-Surface: TypeAlias = Callable[[Floats, Floats], Floats]  # a row for each x and a column for each y
+# `surface(x)(y)` has a row for each x and a column for each y.
+Surface: TypeAlias = Callable[[Floats], Callable[[Floats], Floats]]
 FARTHEST = 30.0
 _STEP = 1e-3
 _STENCIL = np.array([-_STEP, 0, _STEP])
+_COARSE = np.arange(0, FARTHEST, 0.25)
 _NODES = (1 - np.cos(np.linspace(0, np.pi, 11))) / 2  # Chebyshev's, from 0 to 1
 _ACROSS = np.linspace(0, 1, 65)
 _INTERPOLATION = np.vander(2 * _ACROSS - 1, len(_NODES)) @ np.linalg.inv(np.vander(2 * _NODES - 1))
@@ -31,11 +33,12 @@ class Point:
     curvature_y: float
 
 
-def lowest_point(surface: Surface, x: float, y: float) -> Point:
-    """Newton's method from (x, y), with derivatives by differences. A step that climbs is cut short."""
-    best = None
+def lowest_point(surface: Surface, x: float) -> Point:
+    """Newton's method, from x and the best y of a coarse grid. A step that climbs is cut short."""
+    best, around_x = None, surface(x + _STENCIL)
+    y = float(_COARSE[around_x(_COARSE)[1].argmin()])
     for _ in range(200):
-        (sw, w, nw), (s, here, n), (se, e, ne) = surface(x + _STENCIL, y + _STENCIL).tolist()
+        (sw, w, nw), (s, here, n), (se, e, ne) = around_x(y + _STENCIL).tolist()  # by the compass
         if best is None or here < best.height:
             xx, yy = (max(abs(a + b - 2 * here) / _STEP**2, 1e-4) for a, b in ((w, e), (s, n)))
             best = Point(x, y, here, xx, yy)
@@ -45,6 +48,7 @@ def lowest_point(surface: Surface, x: float, y: float) -> Point:
             x, y = (3 * best.x + x) / 4, (3 * best.y + y) / 4
         if abs(x - best.x) + abs(y - best.y) < 1e-4:
             break
+        around_x = surface(x + _STENCIL)
     assert best is not None
     return Point(x, y, best.height, best.curvature_x, best.curvature_y)
 
@@ -58,7 +62,7 @@ def contour(surface: Surface, best: Point, *, rise: float) -> tuple[Floats, Floa
         box = np.minimum(np.maximum([best.x, best.x, best.y, best.y] + reach * [-1, 1, -1, 1], 0), FARTHEST)
         left, right, bottom, top = box.tolist()
         x, y = left + (right - left) * _ACROSS, bottom + (top - bottom) * _ACROSS
-        excess = _INTERPOLATION @ (surface(left + (right - left) * _NODES, y) - (best.height + rise))
+        excess = _INTERPOLATION @ (surface(left + (right - left) * _NODES)(y) - (best.height + rise))
         inside = excess < 0
         touched = np.array([inside[0], inside[-1], inside[:, 0], inside[:, -1]]).any(1)
         if not (cramped := touched & (box > 0) & (box < FARTHEST)).any():

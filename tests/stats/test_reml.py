@@ -51,3 +51,12 @@ def test_the_estimate_and_interval_of_an_incomplete_design(seed):
 def test_raters_who_differ_only_by_constants():
     values = np.tile([1.0, 2.0, 4.0], (10, 1))
     assert stats.icc_reml(values).estimate == pytest.approx(0, abs=1e-9)
+
+
+def test_a_crowd_whose_items_have_many_different_numbers_of_ratings():
+    values = ratings(0, 30, 31, error=0.5, bias=1)
+    values[np.triu_indices(30, 2, 31)] = np.nan  # from 2 to 31 ratings
+    found = stats.icc_reml(values)
+    fitted = np.array([found.var_item, found.var_rater]) / found.var_residual
+    for nudge in np.vstack([np.eye(2), -np.eye(2)]) * 1e-3:
+        assert deviance(values, *fitted) < deviance(values, *fitted * (1 + nudge))
