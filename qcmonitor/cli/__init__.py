@@ -106,6 +106,9 @@ def main() -> None:
     except UserError as error:
         tell(f"Error: {error}")
         sys.exit(1)
+    except UnicodeEncodeError:
+        tell("Error: Part of the command is not valid text. Set the terminal to UTF-8, and type it again.")
+        sys.exit(1)
     except OSError as error:
         tell(f"Error: {error}. Check the path, its permissions and the space on its disk.")
         sys.exit(1)

@@ -77,12 +77,15 @@ def worklist(
     """List what was drawn and is still to be read."""
     with opened(context) as study:
         frame = study.worklist(reader=reader, tier=tier, draw=draw, include_read=everything)
+        unnamed = reader and frame.empty and study.worklist(reader=reader, tier=tier, include_read=True).empty
     if output:
         save(study, frame, output)
     elif frame.empty and not as_json:
         show("Nothing is waiting to be read.")
     else:
         show_frame(frame, as_json, study.settings.zone)
+    if unnamed:
+        tell(f"No worklist has named {reader!r}. Check the spelling; --tier adds the lines for any reader.")
 
 
 @app.command(rich_help_panel=PANEL, epilog="Example: qcmonitor draws 3")

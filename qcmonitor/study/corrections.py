@@ -68,6 +68,7 @@ class Corrections(Workspace):
 
     def _answer(self, task: str, text: str) -> tuple[str | None, float]:
         from qcmonitor.scales import scale_of
+        from qcmonitor.sources.cells.numbers import LARGEST
 
         scale = scale_of(self.settings.tasks[self._task(task)])
         if scale.files:
@@ -81,13 +82,15 @@ class Corrections(Workspace):
             raise UserError(
                 f"{text!r} is no answer. To withdraw a label, void its import and import the rest again."
             )
+        if abs(number) > LARGEST:
+            raise UserError(f"{text!r} is no answer to {task}: no measurement is this large.")
         return answer, number
 
     def _find_label(
         self, connection: Connection, task: str, item: str, rater: str, labelled_at: datetime | str | None
     ) -> tuple[TaskLabels, int]:
         stored, settings = load_labels(connection, task), self.settings
-        rows = stored.rows
+        rows, item = stored.rows, str(item).strip()  # a DataFrame's may be a number
         on_item = rows.live & (rows.item == id_of(item))
         logins = texts_of(connection, rows.rater[on_item])
         theirs = on_item & np.isin(

@@ -71,7 +71,7 @@ class Packs(Messaging, Results, Importing):
             raise UserError(f"Pack {pack_id} has no test. {pack.no_exam}")
         if scale_of(self.settings.tasks[self._task(pack.task)]).files:
             raise UserError("Outlines come back as files. Import the answer sheet, with the masks beside it.")
-        for item in set(answers) - {item.item for item in pack.exam.items}:
+        for item in dict(answers).keys() - {item.item for item in pack.exam.items}:
             raise UserError(f"{item!r} is not in the test of pack {pack_id}. No answer was stored.")
         if given := {item: str(value) for item, value in answers.items() if str(value).strip()}:
             columns = {

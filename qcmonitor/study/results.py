@@ -62,7 +62,7 @@ class Results(Workspace):
             for analysis in analyse_task(connection, self.settings, self._task(task)):
                 names += analysis.question.raters
                 frames += _windows(analysis, rater)
-        if rater is not None and rater not in names:
+        if rater is not None and not any(self.settings.same_person(rater, name) for name in names):
             raise UserError(f"{rater!r} has no labels on {task}. {suggestion(rater, sorted(set(names)))}")
         empty = ["task", "rater", "reference", "labelled_at", *_ESTIMATE[1:]]
         return pd.concat(frames, ignore_index=True) if frames else frame_of([], empty)
@@ -110,7 +110,8 @@ def _windows(analysis: "Analysis", rater: str | None) -> Iterator["pd.DataFrame"
 
     for code, references in analysis.scored.items():
         name = analysis.question.raters[code]
-        for reference, pairs in references.items() if rater in (None, name) else ():
+        wanted = rater is None or analysis.settings.same_person(rater, name)
+        for reference, pairs in references.items() if wanted else ():
             if len(stops := np.arange(FIRST_WINDOW, len(pairs) + 1)):
                 columns = {
                     "task": analysis.question.name,

@@ -88,14 +88,14 @@ class Sampling(Worklists):
         defaults = self.settings.sampling.of(chosen)
         request = Request(
             tier=chosen,
-            tasks=[self._task(task) for task in dict.fromkeys(tasks or self.settings.tasks)],
+            tasks=[self._task(task) for task in dict.fromkeys(_names(tasks) or self.settings.tasks)],
             size=lambda new_items: size,
             seed=_checked_seed(seed),
             design=_checked_design(design or self.settings.sampling.design),
             readers=self._present(defaults.readers) if readers is None else self._distinct(readers),
             reread_share=defaults.reread_share if reread_share is None else reread_share,
             second_read_share=defaults.second_read_share if second_read_share is None else second_read_share,
-            raters=raters,
+            raters=_names(raters),
         )
         if not (0 <= request.reread_share <= 1 and 0 <= request.second_read_share <= 1):
             raise UserError("A share of re-reads or second reads must be from 0 to 1, such as 0.1.")
@@ -189,7 +189,7 @@ class Sampling(Worklists):
         return [name for name in others if not any(settings.same_person(name, rater) for rater in known)]
 
     def _distinct(self, readers: Sequence[str]) -> list[str]:
-        people = {name_key(self.settings.person(reader)): reader.strip() for reader in readers}
+        people = {name_key(self.settings.person(reader)): reader.strip() for reader in _names(readers)}
         if "" in people:
             raise UserError("A reader's name is empty. Give each reader's name as it is in the labels.")
         return list(people.values())
@@ -204,6 +204,11 @@ class Sampling(Worklists):
         return [
             r for r in self._distinct(readers) if not any(self.settings.same_person(r, name) for name in away)
         ]
+
+
+def _names(given: Sequence[str]) -> list[str]:
+    """One name is a sequence too, of letters."""
+    return [given] if isinstance(given, str) else list(given)
 
 
 def _checked_seed(seed: int | None) -> int:

@@ -5,7 +5,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, closing
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -124,11 +124,14 @@ class Workspace:
 
     def _instant(self, given: datetime | str) -> int:
         """A time without a zone is in the study's."""
+        zone = self.settings.zone
         try:
-            at = datetime.fromisoformat(given.strip()) if isinstance(given, str) else given
-        except ValueError:
+            at = given if isinstance(given, datetime) else datetime.fromisoformat(str(given).strip())
+            at = at if at.tzinfo else at.replace(tzinfo=zone)
+            at.astimezone(UTC).astimezone(zone)  # or it could be recorded, and never shown again
+        except (ValueError, OverflowError):
             raise UserError(f"{given!r} is not a time. Write it as 2026-03-04 or 2026-03-04T15:30.") from None
-        return microseconds(at if at.tzinfo else at.replace(tzinfo=self.settings.zone))
+        return microseconds(at)
 
 
 def _has_history(database: Database) -> bool:

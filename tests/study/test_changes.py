@@ -1,5 +1,7 @@
 """What a quality lead records when the trial changes."""
 
+from datetime import date
+
 import pytest
 from support.studies import SETTINGS, labels
 
@@ -25,3 +27,14 @@ def test_a_rebaseline_takes_a_raters_name_in_any_letter_case_and_no_other_name(n
     study.rebaseline(rater="R1", reason="A new screen")
     with pytest.raises(UserError, match="No label is by 'i0'"):
         study.rebaseline(rater="i0", reason="An item's name")
+
+
+def test_the_api_takes_names_and_dates_as_python_users_give_them(new_study):
+    study = new_study(SETTINGS + '[aliases]\nr1 = "login7"')
+    study.import_labels(labels("r1", ["neg", "pos"] * 10).assign(item=range(20)))
+    study.import_labels(labels("e1", ["neg", "pos"] * 5).assign(item=range(10)))
+    assert study.correct(task="finding", item=12, rater="r1", value="pos", reason="A slip").old == "neg"
+    assert study.rebaseline(reason="Guideline 2", at=date(2026, 1, 6)).day == 6
+    assert study.rolling("finding", "Login7")["rater"].tolist() == ["r1"]
+    drawn = study.sample("expert", 4, tasks="finding", raters="login7", readers="e1")
+    assert drawn.worklist["reader"].tolist() == ["e1"] * 4

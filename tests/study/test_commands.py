@@ -54,6 +54,9 @@ def test_from_a_hand_written_settings_file_to_the_status(command, folder):
         (["import", "nowhere.csv"], "nowhere.csv"),
         (["export", "labels", "--output", "no/such/folder.csv"], "no/such"),
         (["close", 9, "--cause", "x"], "There is no alert 9"),
+        (["rebaseline", "--reason", "caf\udce9"], "UTF-8"),
+        (["rebaseline", "--reason", "x", "--at", "0001-01-01T00:00+05:00"], "not a time"),
+        (["correct", "--task=size", "--item=i0", "--rater=r1", "--value=1e200", "--reason=x"], "this large"),
     ],
 )
 def test_a_mistake_gets_a_message_and_no_traceback(command, folder, words, message):
@@ -87,6 +90,10 @@ def test_a_worklist_is_replaced_until_somebody_types_into_it(new_study, tmp_path
     with pytest.raises(UserError, match="edited since"):
         study.sample("expert", 2, output=path)
     assert (path.read_text(), len(study.draws())) == (answered, 2)
+
+
+def test_a_misspelt_reader_is_not_just_told_that_nothing_waits(command, folder):
+    assert "No worklist has named 'el'" in command(folder, "worklist", "--reader", "el").stderr
 
 
 def test_no_alerts_is_not_all_that_is_said_before_a_cycle(command, folder):
