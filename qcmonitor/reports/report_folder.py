@@ -119,9 +119,8 @@ class _Part:
 
     def stamp(self, settings: str) -> str:
         """Anybody's new label moves everybody's rate of false alerts a little, so only its words count."""
-        result = vars(self.result) | {
-            "false_alerts_a_year": wording.false_alerts(self.result.false_alerts_a_year)
-        }
+        rate = self.result.false_alerts_a_year
+        result = vars(self.result) | {"false_alerts_a_year": rate and wording.false_alerts(rate)}
         recoveries = [one for one in self.task.recoveries if one.alert_id in {a.id for a in self.alerts}]
         return _stamp(settings, result, self.detail, self.alerts, recoveries)
 
