@@ -41,8 +41,10 @@ class Exporting(Alerting):
 
     def labels_to_reread(self, alert_id: int) -> "pd.DataFrame":
         """The labels that an alert casts doubt on: its raters', from the onset until it ended."""
+        import numpy as np
         import pandas as pd
 
+        from qcmonitor.monitor.crowd import CROWD, EXPERTS
         from qcmonitor.monitor.ledger import label_tables
 
         alert, settings = self.alert(alert_id), self.settings
@@ -51,6 +53,9 @@ class Exporting(Alerting):
             rows, logins = ledger.rows, ledger.texts(ledger.rows.rater)
             theirs = [n for n in logins.categories if any(settings.same_person(n, p) for p in alert.concerns)]
             keep = logins.isin(theirs) if alert.concerns else ledger.tier == Tier.RESEARCHER
+            if alert.concerns and alert.task != ledger.task and alert.task.endswith(f"/{CROWD}"):
+                pooled = {CROWD: Tier.RESEARCHER, EXPERTS: Tier.EXPERT}  # each stands for a whole tier
+                keep |= np.isin(ledger.tier, [pooled[name] for name in alert.concerns if name in pooled])
             keep &= rows.live & (rows.purpose != Purpose.TRAINING)
             if alert.onset_at:
                 keep &= rows.labelled_at >= microseconds(alert.onset_at)

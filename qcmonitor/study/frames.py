@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+_FIGURES = ("estimate", "ci_low", "ci_high")  # numbers, even where all are undefined
+
 
 def frame_of(rows: Iterable[Mapping[Any, Any]], columns: Sequence[str]) -> "pd.DataFrame":
     """Columns named `..._at` become times in UTC, from microseconds or from datetimes."""
@@ -18,4 +20,6 @@ def frame_of(rows: Iterable[Mapping[Any, Any]], columns: Sequence[str]) -> "pd.D
     for name in columns:
         if name.endswith("_at"):
             frame[name] = pd.to_datetime(frame[name], unit="us", utc=True)
+        elif name in _FIGURES:
+            frame[name] = frame[name].astype(float)
     return frame.infer_objects()

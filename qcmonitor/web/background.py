@@ -34,9 +34,10 @@ class Background(threading.Thread):
 
     def do_what_is_due(self) -> None:
         self._site.jobs.forget_old()
-        study, renewed = self._site.study, False
-        if roles := {account.role for account in study.accounts() if not account.disabled}:
-            while not self._stopping.is_set() and study.prepare_items():
-                renewed = True
-        if renewed and Role.SPONSOR in roles:
-            study.sponsor_view()
+        study = self._site.study
+        roles = {account.role for account in study.accounts() if not account.disabled}
+        for role, view in ((Role.COORDINATOR, study.view), (Role.SPONSOR, study.sponsor_view)):
+            if role in roles:
+                _ = view().overview
+        while roles and not self._stopping.is_set() and study.prepare_items():
+            pass

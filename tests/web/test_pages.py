@@ -133,7 +133,7 @@ def test_refusals_speak_of_the_page_and_quote_what_was_typed(study, lead):
     assert [phrase for phrase, page in zip(wanted, said, strict=True) if phrase not in page] == []
 
 
-def test_upkeep_loads_each_cycles_items_and_deletes_a_forgotten_upload(app, study, lead, monkeypatch):
+def test_the_server_loads_each_cycles_items_and_deletes_a_forgotten_upload(app, study, lead, monkeypatch):
     site = app.extensions["qcmonitor"]
     upload = site.jobs.find(preview(lead)[1], "lead").outcome.upload
     Background(site).do_what_is_due()
