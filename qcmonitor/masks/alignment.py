@@ -23,6 +23,8 @@ class MisalignedError(UserError):
 def aligned(region: Region, grid: Grid) -> Region:
     """The same points in space, as voxels of `grid`."""
     own = region.grid
+    if own is grid:
+        return region
     if region.is_empty:
         return Region.empty(grid)
     _check_comparable(own, grid)

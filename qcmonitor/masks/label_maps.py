@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from qcmonitor.errors import UserError
 from qcmonitor.masks.limits import MOST_STRUCTURES
-from qcmonitor.masks.regions import Grid, Region, Segment, bounding_box
+from qcmonitor.masks.regions import Grid, Region, Segment, cropped
 
 _MOST_INTERLEAVED = 40  # structures whose boxes cover the same voxel, on average
 _NO_MASK = "so it looks like an image, not a mask. Give the segmentation's file"
@@ -18,9 +18,12 @@ _NO_MASK = "so it looks like an image, not a mask. Give the segmentation's file"
 def segments_of(values: NDArray[Any], grid: Grid, names: Mapping[int, str] | None = None) -> list[Segment]:
     """0 is the background. A structure that has a name but no voxel is kept, as an empty one."""
     names = names or {}
-    box = bounding_box(values)
-    corner = np.array([part.start for part in box])
-    regions = _regions(_whole_numbers(values[box]), grid, corner) if values[box].size else {}
+    corner, box = cropped(values)
+    if box.size:
+        box = _whole_numbers(box)
+    if values.dtype.kind == "f":  # faint voxels have become background
+        corner, box = cropped(box, corner)
+    regions = _regions(box, grid, corner) if box.size else {}
     return [
         Segment(number, names.get(number, ""), regions.get(number) or Region.empty(grid))
         for number in sorted({*regions, *names} - {0})
@@ -49,11 +52,10 @@ def _whole_numbers(values: NDArray[Any]) -> NDArray[Any]:
 
 
 def _regions(values: NDArray[Any], grid: Grid, corner: NDArray[Any]) -> dict[int, Region]:
+    """`values` have been cropped, so a lone structure fills their box."""
     highest = values.max()
-    if not highest:
-        return {}
     if np.count_nonzero(top := values == highest) == np.count_nonzero(values):
-        return {int(highest): Region.of(top, grid, corner)}
+        return {int(highest): Region(grid, corner, np.ascontiguousarray(top))}
     from scipy.ndimage import find_objects
 
     numbers = np.arange(int(highest) + 1) if highest <= MOST_STRUCTURES else np.union1d(values, [0])

@@ -5,13 +5,14 @@ Hausdorff distance is the larger of the two directed percentiles: pooling them c
 """
 
 from dataclasses import dataclass
-from math import nan
+from math import ceil, floor, nan
 
 import numpy as np
 
 from qcmonitor.masks.alignment import aligned, common_grid
 from qcmonitor.masks.regions import Region
 from qcmonitor.masks.surfaces import surface_distances
+from qcmonitor.reads import Floats
 
 
 @dataclass(frozen=True)
@@ -47,10 +48,19 @@ def compare(mask: Region, reference: Region, *, tolerance: float) -> MaskScores:
         return MaskScores(*about, dice=1.0, hd95=0.0, mean_distance=0.0, surface_dice=1.0)
     directed = surface_distances(mask, reference)
     pooled = np.concatenate(directed)
+    near = pooled <= tolerance * (1 + 1e-6)  # headers hold 32-bit spacings
     return MaskScores(
         *about,
         dice=dice,
-        hd95=max(float(np.percentile(distances, 95)) for distances in directed),
-        mean_distance=float(pooled.mean()),
-        surface_dice=float(np.mean(pooled <= tolerance * (1 + 1e-6))),  # headers hold 32-bit spacings
+        hd95=max(map(_percentile_95, directed)),
+        mean_distance=float(pooled.sum()) / len(pooled),
+        surface_dice=int(np.count_nonzero(near)) / len(pooled),
     )
+
+
+def _percentile_95(values: Floats) -> float:
+    """As `np.percentile` gives it, which takes as long as all the rest on a small mask."""
+    place = 0.95 * (len(values) - 1)
+    ranks = [floor(place), ceil(place)]
+    below, above = np.partition(values, ranks)[ranks].tolist()
+    return float(below + (above - below) * (place - ranks[0]))

@@ -5,8 +5,6 @@ import warnings
 from collections.abc import Callable
 from typing import BinaryIO, cast
 
-import numpy as np
-
 from qcmonitor.config.tasks import spelling_key
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.masks.dicom import read_dicom
@@ -43,8 +41,7 @@ def read_mask(stream: BinaryIO) -> Segmentation:
     except Exception as error:  # each library has its own errors for a damaged file, and lets others through
         said = " ".join(str(error).split()).rstrip(".")[:200] or type(error).__name__
         raise UserError(f"it could not be read as {name} ({said}). Copy or export it again") from None
-    grid = mask.grid
-    if not np.isfinite([*grid.steps, grid.origin]).all() or np.linalg.matrix_rank(grid.steps) < 3:
+    if not mask.grid.is_valid:
         raise UserError("its header gives its voxels no size or position. Export it again")
     return mask
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -23,21 +24,37 @@ class Grid:
     flat: bool = False  # a 2-D image, whose outline has no top or bottom
     frame: str = ""  # DICOM's frame of reference
 
-    @classmethod
-    def unplaced(cls, shape: Sequence[int], spacing: Sequence[float] | None = None) -> Self:
+    @staticmethod
+    def unplaced(shape: Sequence[int], spacing: Sequence[float] | None = None) -> "Grid":
         """Rows run towards the back and columns towards the left, as on an axial slice."""
-        steps = np.diag(np.ones(3) if spacing is None else np.asarray(spacing, float))[::-1]
-        return cls(tuple(shape), steps, np.zeros(3), False, spacing is not None, flat=1 in shape)
+        x, y, z = (1.0, 1.0, 1.0) if spacing is None else map(float, spacing[::-1])
+        steps = ((0.0, 0.0, x), (0.0, y, 0.0), (z, 0.0, 0.0))
+        return shared_grid(
+            tuple(shape), steps, (0.0, 0.0, 0.0), placed=False, physical=spacing is not None, flat=1 in shape
+        )
 
-    @property
+    @cached_property
+    def is_valid(self) -> bool:
+        """Whether its voxels have a size and a position."""
+        return bool(np.isfinite([*self.steps, self.origin]).all() and np.linalg.matrix_rank(self.steps) == 3)
+
+    @cached_property
     def spacing(self) -> Floats:
         return np.asarray(np.linalg.norm(self.steps, axis=0))
 
-    @property
+    @cached_property
     def voxel_size(self) -> float:
         """A volume, or on a flat grid an area."""
         volume = abs(float(np.linalg.det(self.steps)))
         return volume / float(self.spacing[self.shape.index(1)]) if self.flat else volume
+
+
+@lru_cache(maxsize=256)
+def shared_grid(
+    shape: tuple[int, ...], steps: tuple[tuple[float, ...], ...], origin: tuple[float, ...], **rest: Any
+) -> Grid:
+    """One object for equal grids, so that what follows from a grid is worked out once for all its masks."""
+    return Grid(shape, np.array(steps), np.array(origin), **rest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +67,8 @@ class Region:
 
     @classmethod
     def of(cls, voxels: Bools, grid: Grid, corner: Any = (0, 0, 0)) -> Self:
-        box = bounding_box(voxels)
-        return cls(grid, np.add(corner, [part.start for part in box]), np.ascontiguousarray(voxels[box]))
+        corner, voxels = cropped(voxels, corner)
+        return cls(grid, corner, np.ascontiguousarray(voxels))
 
     @classmethod
     def empty(cls, grid: Grid) -> Self:
@@ -109,16 +126,20 @@ def covered(regions: Sequence[Region], grid: Grid, *, times: int = 1) -> Region:
     return Region.of(votes >= times, grid, start)
 
 
-def bounding_box(array: NDArray[Any]) -> tuple[slice, ...]:
-    """Of the voxels that are not zero. The whole array is read once, in the order of its memory."""
-    order = np.argsort(np.abs(array.strides))[::-1]
+def cropped(array: NDArray[Any], corner: Any = (0, 0, 0)) -> tuple[Ints, NDArray[Any]]:
+    """The tightest box around the voxels that are not zero: its corner, and a view of what it holds.
+
+    `corner` is the array's own. The whole array is read once, in the order of its memory.
+    """
+    order = sorted(range(3), key=lambda axis: -abs(array.strides[axis]))
     ordered = array.transpose(order)
-    slabs = np.flatnonzero(ordered.any(axis=(1, 2)))
+    (slabs,) = np.nonzero(ordered.any(axis=(1, 2)))
     if not len(slabs):
-        return (slice(0, 0),) * 3
+        return np.array(corner), array[:0, :0, :0]
     shadow = np.asarray(ordered[slabs[0] : slabs[-1] + 1].any(axis=0))
-    used = [slabs, np.flatnonzero(shadow.any(axis=1)), np.flatnonzero(shadow.any(axis=0))]
-    return tuple(slice(int(used[axis][0]), int(used[axis][-1]) + 1) for axis in np.argsort(order))
+    used = dict(zip(order, [slabs, *np.nonzero(shadow.any(1)), *np.nonzero(shadow.any(0))], strict=True))
+    box = tuple(slice(used[axis][0], used[axis][-1] + 1) for axis in range(3))
+    return np.add(corner, [part.start for part in box]), array[box]
 
 
 def _slices(start: Ints, stop: Ints) -> tuple[slice, ...]:

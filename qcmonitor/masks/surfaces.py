@@ -7,6 +7,7 @@ from qcmonitor.masks.limits import MOST_SURFACE_VOXELS
 from qcmonitor.masks.regions import Grid, Region
 from qcmonitor.reads import Floats, Ints
 
+_FEW_PAIRS = 150_000  # of surface voxels, up to which measuring them all is quicker than a tree
 _NEAR = 10  # voxels, within which a tree search is quick
 _VOXELS_PER_SEARCH = 1000  # a distance transform covers about this many in the time of one far search
 
@@ -14,6 +15,11 @@ _VOXELS_PER_SEARCH = 1000  # a distance transform covers about this many in the 
 def surface_distances(one: Region, other: Region) -> tuple[Floats, Floats]:
     """From each surface voxel of one region to the other's surface, and back. They share a grid."""
     first, second = _surface(one), _surface(other)
+    if len(first) * len(second) <= _FEW_PAIRS:
+        from scipy.spatial.distance import cdist
+
+        squares = cdist(first @ one.grid.steps.T, second @ one.grid.steps.T, "sqeuclidean")
+        return np.sqrt(squares.min(axis=1)), np.sqrt(squares.min(axis=0))
     return _nearest(first, second, one.grid), _nearest(second, first, one.grid)
 
 

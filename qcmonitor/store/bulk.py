@@ -1,6 +1,7 @@
-"""Rows read as arrays, through the driver: SQLAlchemy's own row handling is three times slower."""
+"""Rows read in bulk, through the driver: SQLAlchemy's own row handling is three times slower."""
 
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,17 @@ Array = NDArray[Any]
 def select_columns(connection: Connection, query: Select[Any]) -> dict[str, Array]:
     """For queries of numbers only. NULL is read as NaN."""
     layout = [(str(c.name), "f8" if isinstance(c.type, Double) else "i8") for c in query.selected_columns]
+    with driver_rows(
+        connection, str(query.compile(connection, compile_kwargs={"literal_binds": True}))
+    ) as found:
+        rows = np.fromiter(found, layout)
+    return {name: np.ascontiguousarray(rows[name]) for name, _ in layout}
+
+
+@contextmanager
+def driver_rows(connection: Connection, sql: str) -> Iterator[Iterator[tuple[Any, ...]]]:
+    """Plain tuples. The query takes no parameters, so it must hold no text of a user's."""
     cursor: Any = connection.connection.cursor()
     with closing(cursor):
-        cursor.execute(str(query.compile(connection, compile_kwargs={"literal_binds": True})))
-        rows = np.fromiter(cursor, layout)
-    return {name: np.ascontiguousarray(rows[name]) for name, _ in layout}
+        cursor.execute(sql)
+        yield iter(cursor)

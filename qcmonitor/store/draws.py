@@ -9,7 +9,9 @@ from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from itertools import groupby
+from operator import itemgetter
+from typing import Any, NamedTuple
 
 import numpy as np
 from sqlalchemy import Column, Connection, Double, ForeignKey, func, select
@@ -196,9 +198,11 @@ def load_strata(
         query = query.where(draw_strata.c.task == task)
     if draw_id is not None:
         query = query.where(draw_strata.c.draw_id == draw_id)
-    found = defaultdict(list)
-    for row in connection.execute(query.order_by(draw_strata.c.id)):
-        found[row[0], row[1]].append(Stratum(*row[2:]))
+    found: defaultdict[tuple[int, str], list[Stratum]] = defaultdict(list)
+    with connection.execute(query.order_by(draw_strata.c.id)) as result:
+        cursor: Any = result.cursor  # the driver's own rows are plain tuples, and quicker to take apart
+        for key, rows in groupby(cursor, itemgetter(0, 1)):
+            found[key] += [Stratum._make(row[2:]) for row in rows]
     return dict(found)
 
 

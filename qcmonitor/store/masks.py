@@ -5,26 +5,15 @@ digest whenever it is read. Only the state of the files is not audited, as no fi
 """
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
-from sqlalchemy import (
-    Column,
-    Connection,
-    Double,
-    LargeBinary,
-    Table,
-    bindparam,
-    delete,
-    insert,
-    select,
-    update,
-)
+from sqlalchemy import Column, Connection, Double, LargeBinary, Table, delete, insert, select, update
 
 from qcmonitor.errors import UserError
 from qcmonitor.store.base import audited, metadata, text, whole
+from qcmonitor.store.bulk import driver_rows
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.results import computed
 from qcmonitor.store.terms import id_of
@@ -77,18 +66,16 @@ scores = audited(
     text("problem"),  # why there are no scores
 )
 _SCORED = [column for column in scores.c if column.name not in ("id", "entry_id")]
-_PER_QUERY, _COPIES_AT_ONCE = 5_000, 25
-_ONE_COPY = (
-    select(copies.c.data, descriptions.c.digest)
-    .outerjoin_from(descriptions, copies, copies.c.id == descriptions.c.mask)
-    .where(descriptions.c.mask == bindparam("number"))
-)
+_PER_QUERY, _BYTES_AT_ONCE = 5_000, 2_000_000
+_ONE_COPY = "SELECT data, digest FROM mask_contents LEFT JOIN mask_copies c ON c.id = mask WHERE mask = {:d}"
+
+Copy = tuple[int, str, Any, bytes]  # a mask's number, digest, contents and data
 
 
-def add_copies(entry: Entry, given: Iterable[tuple[int, str, Any, bytes]]) -> None:
-    """Stores those that are new. Each is a number, a digest, the contents and the data."""
-    waiting, known = iter(given), select(descriptions.c.mask, descriptions.c.digest)
-    while batch := list(islice(waiting, _COPIES_AT_ONCE)):
+def add_copies(entry: Entry, given: Iterable[Copy]) -> None:
+    """Stores those that are new."""
+    known = select(descriptions.c.mask, descriptions.c.digest)
+    for batch in _batches(given):
         query = known.where(descriptions.c.mask.in_([copy[0] for copy in batch]))
         stored, new = dict(entry.connection.execute(query).all()), []
         for number, digest, contents, data in batch:
@@ -102,10 +89,23 @@ def add_copies(entry: Entry, given: Iterable[tuple[int, str, Any, bytes]]) -> No
             entry.connection.execute(insert(copies), [{"id": copy[0], "data": copy[-1]} for copy in new])
 
 
+def _batches(given: Iterable[Copy]) -> Iterator[list[Copy]]:
+    batch, size = [], 0
+    for copy in given:
+        batch.append(copy)
+        size += len(copy[-1])
+        if size >= _BYTES_AT_ONCE or len(batch) == _PER_QUERY:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
+
+
 def load_copy(connection: Connection, number: int) -> tuple[bytes, str]:
     """Its data, which is empty where it was lost, and its digest."""
-    row = connection.execute(_ONE_COPY, {"number": number}).one()
-    return row.data if isinstance(row.data, bytes) else b"", row.digest
+    with driver_rows(connection, _ONE_COPY.format(number)) as rows:
+        [(data, digest)] = rows
+    return data if isinstance(data, bytes) else b"", digest
 
 
 def mask_paths(connection: Connection) -> dict[int, str]:

@@ -85,9 +85,10 @@ def test_nothing_found():
         assert np.isnan(scores.hd95)
 
 
-@pytest.mark.parametrize("way", ["near tree", "far tree", "slices"])
+@pytest.mark.parametrize("way", ["all pairs", "near tree", "far tree", "slices"])
 @pytest.mark.parametrize("shape", [(9, 14, 12), (1, 30, 25), (20, 1, 25)])
 def test_every_way_to_the_distances_agrees_with_brute_force(monkeypatch, way, shape):
+    monkeypatch.setattr(surfaces, "_FEW_PAIRS", 10**9 * (way == "all pairs"))
     monkeypatch.setattr(surfaces, "_NEAR", 100 if way == "near tree" else 0.5)
     monkeypatch.setattr(surfaces, "_VOXELS_PER_SEARCH", 10**9 * (way == "slices"))
     rng = np.random.default_rng(1)

@@ -266,11 +266,10 @@ def test_label_studio_drawings_are_saved_only_by_an_import_that_succeeds(tmp_pat
 def test_memory_does_not_grow_with_the_number_of_masks(new_study, tmp_path):
     def peak(items):
         study, block = new_study(settings()), np.zeros((100, 100, 100), np.uint8)
+        block[[0, -1], [0, -1], [0, -1]] = 1  # so that the box is the whole grid
         masks = {}
         for item in range(items):
-            block[[0, -1], [0, -1], [0, -1]] = block[item + 1, 50, 50] = (
-                1  # so that the box is the whole grid
-            )
+            block[item + 1, 50, 50] = 1
             masks |= {(item, "r01"): block.copy(), (item, "e1"): block[::-1].copy()}
         file = table(tmp_path / str(items), masks)
         tracemalloc.start()
