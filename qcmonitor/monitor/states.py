@@ -6,6 +6,7 @@ from datetime import timedelta
 import numpy as np
 
 from qcmonitor.config import Monitoring
+from qcmonitor.config.settings import FIRST_WINDOW
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.new_categories import scored_from
 from qcmonitor.monitor.results import State
@@ -53,7 +54,26 @@ def judge(
         others = dict(against)
         del others[Reference.PEERS]
         return judge(analysis, rater, tier, times, others)
+    doubt = _doubt_from_gold(analysis, against.get(Reference.EXPERT), enough[0], independent[enough[0]])
+    if found.state is State.OK and doubt:
+        return Judgement(State.INCONCLUSIVE, doubt, Reference.EXPERT)
     return found
+
+
+def _doubt_from_gold(
+    analysis: Analysis, gold: Figures | None, used: Reference, found: Interval
+) -> str | None:
+    """Two raters can share a mistake, so even a few expert reads outrank any number of their pairs."""
+    minimum = analysis.scale.task.minimum or 0
+    if gold is None or gold.reviewed_only or gold.pairs < FIRST_WINDOW:
+        return None
+    if gold.estimate is None or gold.estimate >= minimum or (gold.ci_high or 0) >= (found.estimate or 0):
+        return None
+    return (
+        f"The minimum of {minimum:g} is met against {used.phrase}, but {analysis.scale.metric_name} is only "
+        f"{gold.with_interval} against the experts on {count(gold.pairs, 'pair')}. "
+        "More expert reads would settle it."
+    )
 
 
 def _peers_assisted(analysis: Analysis, rater: int) -> bool:

@@ -31,6 +31,15 @@ def test_ok_comes_with_the_smallest_drop_that_could_have_shown(new_study):
         ([labels("r1", ["neg"] * 40), labels("e1", ["neg"] * 40)], "undefined", "is undefined"),
         ([labels("r1", ["neg"] * 39 + ["pos"]), labels("e1", ["neg"] * 40)], "inconclusive", "Kappa is 0.00"),
         (
+            [
+                labels("r1", GOOD),
+                labels("model", GOOD),
+                labels("e1", np.r_[GOLD[:8], np.where(TRUTH[8:15], "neg", "pos")]),
+            ],
+            "inconclusive",
+            "against the experts on 15 pairs",
+        ),
+        (
             [labels("r1", GOOD[:100]), labels("e1", GOLD[:100])]
             + [labels("r1", GOOD[:40], day=day, first_item=10 * day) for day in (20, 60)],
             "unchecked",
