@@ -59,7 +59,8 @@ def problems(failures: dict[str, str], troubles: dict[str, str]) -> list[str]:
 def _newcomers(known: set[str], snapshot: Snapshot) -> list[str]:
     """A name that `[raters]` does not match is a researcher, even if it is a new model or a second login."""
     researchers = {result.rater for result in snapshot.raters if result.tier == Tier.RESEARCHER.word}
-    if not known or not (new := sorted(researchers - known)):
+    renamed = set(map(snapshot.settings.person, known))
+    if not known or not (new := sorted(researchers - renamed)):
         return []
     return [
         f"New among the researchers: {listed(new)}. "
