@@ -14,7 +14,7 @@ from qcmonitor.charts.signals import Design, Signal
 from qcmonitor.reads import Floats, Ints, Pairs, Reads
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.stats.disagreement import summed
-from qcmonitor.stats.parts import nominal_parts, score_parts, squared_parts
+from qcmonitor.stats.disagreement_parts import nominal_parts, score_parts, squared_parts
 from qcmonitor.stats.subjects import repeated
 
 MINIMUM_SHARE = 0.1  # of the budget

@@ -68,7 +68,7 @@ def plan_power(
 ) -> None:
     """How many items does it take to show that kappa differs from a threshold?"""
     from qcmonitor.reports.formats import percent
-    from qcmonitor.stats.power import kappa_sample_size
+    from qcmonitor.stats.sample_sizes import kappa_sample_size
 
     found = kappa_sample_size(
         parse_numbers(prevalence, "--prevalence"),
@@ -99,7 +99,7 @@ def plan_icc(
     as_json: AsJson = False,
 ) -> None:
     """How many items does an ICC interval of a given width take?"""
-    from qcmonitor.stats.power import icc_sample_size
+    from qcmonitor.stats.sample_sizes import icc_sample_size
 
     found = icc_sample_size(icc, width=width, raters=raters)
     if as_json:

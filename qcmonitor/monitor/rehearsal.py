@@ -16,7 +16,7 @@ from qcmonitor.scales.consensus import median, most_frequent
 from qcmonitor.simulation.labels import Simulated, simulate
 from qcmonitor.simulation.trial import ALGORITHM, TEAM, WEEK, Change, Trial
 from qcmonitor.stats.disagreement import summed
-from qcmonitor.stats.parts import nominal_parts, squared_parts
+from qcmonitor.stats.disagreement_parts import nominal_parts, squared_parts
 
 _DEFAULTS = Monitoring()
 

@@ -6,9 +6,9 @@ from qcmonitor.reports import agreement_words as words
 from qcmonitor.reports.agreement_plots import agreement_chart, limits_picture, scatter_picture
 from qcmonitor.reports.comparison import confusion_matrix
 from qcmonitor.reports.render import render
+from qcmonitor.stats.contingency import contingency_table
+from qcmonitor.stats.findings import SELECTIONS, Agreement
 from qcmonitor.stats.rater_pairs import RaterPairs
-from qcmonitor.stats.selection import SELECTIONS, Agreement
-from qcmonitor.stats.tables import contingency_table
 
 MOST_RATERS = 16
 

@@ -8,9 +8,9 @@ import scipy
 
 from qcmonitor.reports.canvas import BLUE, DASHED, INK, MUTED, ORANGE, PALE_BLUE, Canvas, Plot, extent
 from qcmonitor.reports.comparison import bland_altman
-from qcmonitor.stats.limits import Limits, differences
+from qcmonitor.stats.catalogue import Request
+from qcmonitor.stats.limits_of_agreement import Limits, differences
 from qcmonitor.stats.results import Floats
-from qcmonitor.stats.selection import Request
 
 MOST_POINTS = 2000
 

@@ -7,9 +7,9 @@ from math import ceil, inf, isfinite, log10, nan
 from typing import Any
 
 from qcmonitor.reports.formats import count, figure, measure, percent
-from qcmonitor.stats.limits import Limits
-from qcmonitor.stats.replicates import InterIntra
-from qcmonitor.stats.selection import Agreement, Finding
+from qcmonitor.stats.findings import Agreement, Finding
+from qcmonitor.stats.inter_intra import InterIntra
+from qcmonitor.stats.limits_of_agreement import Limits
 
 _VERDICTS = {
     "acceptable": "Both limits and their intervals lie within the acceptable difference of {}.",

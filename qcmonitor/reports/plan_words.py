@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from qcmonitor.reports.formats import count, figure, percent
 from qcmonitor.stats.planning import Cell, Design, WidthPlan
-from qcmonitor.stats.power import MOST_ITEMS
+from qcmonitor.stats.sample_sizes import MOST_ITEMS
 
 
 @dataclass(frozen=True)

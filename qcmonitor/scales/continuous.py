@@ -13,7 +13,7 @@ from qcmonitor.stats.results import Z95, Band
 from qcmonitor.stats.rolling import rolling_icc
 
 if TYPE_CHECKING:
-    from qcmonitor.stats.limits import Verdict
+    from qcmonitor.stats.limits_of_agreement import Verdict
 
 
 class Continuous(ScoredScale):
@@ -81,7 +81,7 @@ def limits_of(found: MeasuredAgreement) -> dict[str, float]:
 def _verdict(pairs: Compared, found: MeasuredAgreement, bound: float) -> "Verdict | None":
     from scipy.special import stdtrit
 
-    from qcmonitor.stats.limits import bland_altman, mixed_limits_of_agreement
+    from qcmonitor.stats.limits_of_agreement import bland_altman, mixed_limits_of_agreement
 
     both = np.column_stack([pairs.reference, pairs.value])
     if found.mixed:

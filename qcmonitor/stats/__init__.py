@@ -11,7 +11,7 @@ from typing import Any
 
 _EXPORTS = {
     "alpha": ["krippendorff_alpha"],
-    "classic": ["finn", "iota", "kendall_w", "mean_pearson", "mean_spearman", "robinson_a"],
+    "bootstrapping": ["bootstrap"],
     "coefficients": [
         "brennan_prediger",
         "cohen_kappa",
@@ -22,17 +22,25 @@ _EXPORTS = {
         "percent_agreement",
         "unanimous_agreement",
     ],
+    "contingency": [
+        "bangdiwala_b",
+        "bhapkar",
+        "contingency_table",
+        "maxwell_re",
+        "rater_bias",
+        "stuart_maxwell",
+    ],
+    "correlations": ["kendall_w", "mean_pearson", "mean_spearman"],
+    "inputs": ["categorical", "measured"],
+    "inter_intra": ["inter_intra_reliability"],
     "intraclass": ["fixed_rater_icc", "icc", "lin_ccc", "standard_error_of_measurement"],
-    "limits": ["bland_altman", "mixed_limits_of_agreement"],
+    "limits_of_agreement": ["bland_altman", "mixed_limits_of_agreement"],
     "planning": ["plan_width", "population_table", "simulate_grid"],
-    "power": ["icc_sample_size", "kappa_sample_size"],
     "rater_pairs": ["light_kappa", "pairwise_icc", "pairwise_kappa"],
-    "ratings": ["categorical", "measured"],
     "reml": ["icc_reml"],
-    "replicates": ["inter_intra_reliability"],
-    "resampling": ["bootstrap"],
     "rolling": ["rolling_icc", "rolling_kappa", "rolling_mean"],
-    "tables": ["bangdiwala_b", "bhapkar", "contingency_table", "maxwell_re", "rater_bias", "stuart_maxwell"],
+    "sample_sizes": ["icc_sample_size", "kappa_sample_size"],
+    "variance_ratios": ["finn", "iota", "robinson_a"],
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 __all__ = sorted(_HOMES)

@@ -10,7 +10,8 @@ from qcmonitor.errors import UserError
 from qcmonitor.stats.coefficients import Categories
 from qcmonitor.stats.disagreement import MEASUREMENTS, Slips, coefficient, summed
 from qcmonitor.stats.distances import category_disagreement, pairwise_disagreement, possible_slips
-from qcmonitor.stats.ratings import Ratings, RatingsLike, categorical, measured
+from qcmonitor.stats.inputs import RatingsLike, categorical, measured
+from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import TOO_FEW, Estimate, Floats
 
 Level: TypeAlias = Literal["nominal", "ordinal", "interval", "ratio"]

@@ -14,8 +14,9 @@ import scipy
 
 from qcmonitor.stats.disagreement import coefficient, summed
 from qcmonitor.stats.distances import Weights, category_disagreement, distance_matrix, possible_slips
+from qcmonitor.stats.inputs import RatingsLike, categorical, measured
 from qcmonitor.stats.paired import gwet_chance
-from qcmonitor.stats.ratings import Ratings, RatingsLike, categorical, measured
+from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import TOO_FEW, Estimate, Floats
 
 Categories: TypeAlias = Sequence[Any] | None

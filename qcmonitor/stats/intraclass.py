@@ -9,7 +9,8 @@ import scipy
 
 from qcmonitor.errors import UserError
 from qcmonitor.stats.disagreement import MEASUREMENTS, coefficient, summed
-from qcmonitor.stats.ratings import Ratings, RatingsLike, measured
+from qcmonitor.stats.inputs import RatingsLike, measured
+from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import NO_VARIETY, Z95, Estimate, Floats
 
 Form: TypeAlias = Literal["1,1", "A,1", "C,1", "1,k", "A,k", "C,k"]

@@ -18,8 +18,8 @@ from qcmonitor.stats.disagreement import (
     coefficient,
     summed,
 )
-from qcmonitor.stats.mixed import obstacle, stratified
-from qcmonitor.stats.parts import absolute_icc, nominal_parts, score_parts, squared_parts
+from qcmonitor.stats.disagreement_parts import absolute_icc, nominal_parts, score_parts, squared_parts
+from qcmonitor.stats.mixed_model import obstacle, stratified
 from qcmonitor.stats.results import Z95, Estimate, Floats, Integers
 from qcmonitor.stats.subjects import Subjects, repeated, totals_by
 

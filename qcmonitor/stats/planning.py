@@ -14,8 +14,8 @@ import numpy as np
 from qcmonitor.errors import UserError
 from qcmonitor.stats.disagreement import Disagreement, band
 from qcmonitor.stats.paired import kappa_sums
-from qcmonitor.stats.power import MOST_ITEMS, class_shares, least_items
 from qcmonitor.stats.results import Band, Floats
+from qcmonitor.stats.sample_sizes import MOST_ITEMS, class_shares, least_items
 
 SIZES = (30, 50, 100, 200, 300, 500, 1000, 2000)
 PREVALENCES = (0.5, 0.2, 0.1, 0.05)

@@ -8,8 +8,9 @@ import scipy
 
 from qcmonitor.errors import UserError
 from qcmonitor.stats.coefficients import Categories
-from qcmonitor.stats.parts import absolute_icc
-from qcmonitor.stats.ratings import Ratings, RatingsLike, categorical, measured
+from qcmonitor.stats.disagreement_parts import absolute_icc
+from qcmonitor.stats.inputs import RatingsLike, categorical, measured
+from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import Figure, Floats
 
 MAX_RATERS = 2000

@@ -11,10 +11,11 @@ from typing import Any, Literal
 
 import numpy as np
 
+from qcmonitor.stats.inputs import RatingsLike, measured
+from qcmonitor.stats.likelihood_search import FARTHEST, contour, lowest_point
 from qcmonitor.stats.rater_pairs import cross_products, items_by_raters
-from qcmonitor.stats.ratings import Ratings, RatingsLike, measured
+from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import NO_VARIETY, Z95, Floats, Integers
-from qcmonitor.stats.surface import FARTHEST, contour, lowest_point
 
 MAX_RATERS = 1000
 _MOST_NODES = 24

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from qcmonitor.stats.disagreement import MEASUREMENTS, SCORES, Disagreement, band, summed
+from qcmonitor.stats.disagreement_parts import absolute_icc, score_parts, squared_parts
 from qcmonitor.stats.paired import kappa_slips, kappa_sums
-from qcmonitor.stats.parts import absolute_icc, score_parts, squared_parts
 from qcmonitor.stats.results import Band, Floats, Integers
 from qcmonitor.stats.subjects import Subjects, repeated
 

@@ -11,9 +11,11 @@ from qcmonitor.config.sources import DecimalMark
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.reports.formats import count
 from qcmonitor.sources.ratings import read_ratings
-from qcmonitor.stats.limits import Against, Unit
-from qcmonitor.stats.ratings import Ratings, categorical, measured
-from qcmonitor.stats.selection import SELECTIONS, Agreement, Request
+from qcmonitor.stats.catalogue import Request
+from qcmonitor.stats.findings import SELECTIONS, Agreement
+from qcmonitor.stats.inputs import categorical, measured
+from qcmonitor.stats.limits_of_agreement import Against, Unit
+from qcmonitor.stats.ratings import Ratings
 
 
 def agreement(

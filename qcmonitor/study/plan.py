@@ -10,7 +10,7 @@ from qcmonitor.config.settings import Monitoring
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.rehearsal import Rehearsal, rehearse, with_drop
 from qcmonitor.simulation.trial import Trial
-from qcmonitor.stats.power import class_shares
+from qcmonitor.stats.sample_sizes import class_shares
 
 STEADY_WEEKS, FOLLOWED_WEEKS = 16, 52
 MOST_LABELS = 200_000_000  # simulated in all, which takes some minutes

@@ -11,7 +11,8 @@ import pytest
 from support import simulated_ratings as simulated
 
 from qcmonitor import UserError, stats
-from qcmonitor.stats.selection import SELECTIONS, Request
+from qcmonitor.stats.catalogue import Request
+from qcmonitor.stats.findings import SELECTIONS
 
 approx = partial(pytest.approx, nan_ok=True)
 

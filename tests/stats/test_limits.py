@@ -5,7 +5,7 @@ import scipy
 from support.shared import shared_path
 
 from qcmonitor import UserError, stats
-from qcmonitor.stats.mixed import stratified
+from qcmonitor.stats.mixed_model import stratified
 from qcmonitor.stats.subjects import repeated
 
 approx = pytest.approx

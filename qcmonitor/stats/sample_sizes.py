@@ -9,8 +9,8 @@ import numpy as np
 import scipy
 
 from qcmonitor.errors import UserError
+from qcmonitor.stats.disagreement_parts import nominal_parts
 from qcmonitor.stats.intraclass import MeanSquares, single_icc
-from qcmonitor.stats.parts import nominal_parts
 from qcmonitor.stats.results import Floats
 
 MOST_ITEMS = 10_000_000

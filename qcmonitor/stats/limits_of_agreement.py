@@ -8,8 +8,8 @@ import numpy as np
 import scipy
 
 from qcmonitor.errors import UserError
-from qcmonitor.stats.mixed import MixedFit, Strata, obstacle, stratified
-from qcmonitor.stats.ratings import RatingsLike, measured
+from qcmonitor.stats.inputs import RatingsLike, measured
+from qcmonitor.stats.mixed_model import MixedFit, Strata, obstacle, stratified
 from qcmonitor.stats.results import TOO_FEW, Z95, Floats
 from qcmonitor.stats.subjects import Subjects, repeated
 

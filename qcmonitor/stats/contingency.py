@@ -9,7 +9,7 @@ import scipy
 
 from qcmonitor.errors import UserError
 from qcmonitor.stats.coefficients import Categories, Coefficient, brennan_prediger
-from qcmonitor.stats.ratings import RatingsLike, categorical
+from qcmonitor.stats.inputs import RatingsLike, categorical
 from qcmonitor.stats.results import TOO_FEW, Figure, Floats
 
 ALWAYS_AGREE = "the raters never disagree"
