@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from math import log, nan, sqrt
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 
@@ -42,7 +42,7 @@ def krippendorff_alpha(
     weight = table.count * table.sizes  # alpha counts ratings, not items
     expected = 2 * away - weight @ away / weight.sum()
     sums = summed(observed, expected, weight, squares=weight * table.sizes, subjects=table.subjects)
-    found = coefficient(sums, slips=slips, estimate=1 - sums.ratio * (1 - 1 / sums.w))
+    found = coefficient(sums, slips=slips, estimate=alpha_of(sums.ratio, sums.w))
     if found.undefined or n < 2:
         return Alpha(**vars(replace(found, se=nan)), n_items=n)
     # Gwet's linearisation, in which the small-sample correction gives uneven items a term of their own.
@@ -50,6 +50,11 @@ def krippendorff_alpha(
     residuals = table.sizes * (observed - sums.ratio * expected) + uneven
     se = sqrt(table.count @ residuals**2 * sums.design_effect * n / (n - 1)) / sums.we
     return Alpha(**vars(replace(found, se=float(se))), n_items=n)
+
+
+def alpha_of(ratio: Any, ratings: Any) -> Any:
+    """From observed over expected disagreement. Chance never pairs a rating with itself."""
+    return 1 - ratio * (1 - 1 / ratings)
 
 
 def _nominal(table: Ratings) -> _Parts:

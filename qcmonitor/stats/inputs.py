@@ -15,8 +15,21 @@ from qcmonitor.errors import UserError, suggestion
 from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import Floats, Integers
 
-RatingsLike: TypeAlias = Any  # `Ratings`, a DataFrame, or a two-dimensional array
+RatingsLike: TypeAlias = Any  # `Ratings`, `Cells`, a DataFrame, or a two-dimensional array
 MAX_CATEGORIES = 1000
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A table of items by raters, as the cells that hold a rating. A crowd's would be too large in full.
+
+    No cell is given twice.
+    """
+
+    shape: tuple[int, int]
+    item: Integers
+    rater: Integers
+    value: Floats
 
 
 def categorical(
@@ -110,6 +123,8 @@ def _laid_out(data: RatingsLike, subject: Any, condition: Any) -> tuple[_Layout,
             "These ratings are coded already. Give categories and subjects with the table itself."
         )
     groups = [subject, condition]
+    if isinstance(data, Cells):
+        return _from_cells(data, groups)
     if hasattr(data, "columns"):
         named = [group for group in groups if isinstance(group, str)]
         for name in named:
@@ -123,11 +138,27 @@ def _laid_out(data: RatingsLike, subject: Any, condition: Any) -> tuple[_Layout,
     else:
         values = data if isinstance(data, np.ndarray) else np.array(data, dtype=object)
         shape = values.shape
-        raters, values = tuple(str(i + 1) for i in range(shape[-1] if shape else 0)), values.ravel()
+        raters, values = _numbered(shape[-1] if shape else 0), values.ravel()
     if len(shape) != 2 or shape[1] < 2:
         raise UserError("Ratings need a row for each item and a column for each of two or more raters.")
     subject, condition = (_ids(group, shape[0]) for group in groups)
     return _Layout(raters, np.ones(shape[0]), subject, condition), values
+
+
+def _from_cells(cells: Cells, groups: list[Any]) -> tuple[_Layout, Any]:
+    items, raters = cells.shape
+    subject, condition = (_ids(group, items) for group in groups)
+    layout = _Layout(_numbered(raters), np.ones(items), subject, condition)
+    at = cells.item * raters + cells.rater
+    if items * raters > 4 * len(at):
+        return replace(layout, cells=at), cells.value
+    values = np.full(items * raters, np.nan)  # a full table is quicker, since like rows can be merged
+    values[at] = cells.value
+    return layout, values
+
+
+def _numbered(raters: int) -> tuple[str, ...]:
+    return tuple(str(number + 1) for number in range(raters))
 
 
 def _row_by_row(frame: Any) -> Any:

@@ -12,6 +12,7 @@ from math import nan
 import numpy as np
 
 from qcmonitor.errors import UserError
+from qcmonitor.stats.alpha import alpha_of
 from qcmonitor.stats.disagreement import Disagreement, band
 from qcmonitor.stats.paired import kappa_sums
 from qcmonitor.stats.results import Band, Floats
@@ -157,7 +158,7 @@ def _kappa(tables: Floats, weight: Floats | float = 1.0) -> Band:
 
 def _alpha(tables: Floats) -> Band:
     sums = _sums((tables + tables.mT) / 2)  # alpha does not tell the two raters apart
-    return band(sums, estimate=1 - sums.ratio * (1 - 1 / (2 * sums.w)))
+    return band(sums, estimate=alpha_of(sums.ratio, 2 * sums.w))
 
 
 def _true_kappa(table: Floats) -> float:

@@ -142,7 +142,7 @@ def test_the_page_has_the_plots_for_its_scale_and_keeps_names_as_text(tmp_path, 
         ("1,a,1\n2,b,1", [], "no item has two ratings"),
         ("1,a,1\n1,b,1", ["--acceptable", 2], "--scale continuous"),
         ("1,a,1\n1,b,1", ["--condition", "item"], "subject column"),
-        ("1,a,1\n1,b,1", ["--html", "r.csv"], "another name"),
+        ("1,a,1\n1,b,1", ["--html", "r.csv"], "was left alone"),
     ],
 )
 def test_a_mistake_is_named(tmp_path, monkeypatch, rows, options, message):

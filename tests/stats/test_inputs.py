@@ -13,6 +13,7 @@ from support import simulated_ratings as simulated
 from qcmonitor import UserError, stats
 from qcmonitor.stats.catalogue import Request
 from qcmonitor.stats.findings import SELECTIONS
+from qcmonitor.stats.inputs import Cells
 
 approx = partial(pytest.approx, nan_ok=True)
 
@@ -149,3 +150,16 @@ def test_numeric_categories_keep_their_values_where_distances_count(level):
     doses = np.array([[0, 0], [0, 10], [10, 10], [10, 100], [100, 100], [0, 0]])
     declared = stats.krippendorff_alpha(doses, level=level, categories=[0, 10, 100])
     assert declared.estimate == pytest.approx(stats.krippendorff_alpha(doses, level=level).estimate)
+
+
+@pytest.mark.parametrize("raters", [3, 40])  # a full table and a sparse one
+def test_the_cells_that_hold_a_rating_stand_for_the_whole_table(raters):
+    rng = np.random.default_rng(0)
+    table = rng.integers(3, size=(200, raters)).astype(float)
+    table[rng.random(table.shape) > 2.5 / raters] = np.nan
+    rater, item = np.nonzero(~np.isnan(table.T))
+    cells, subject = Cells(table.shape, item, rater, table[item, rater]), np.arange(200) // 4
+    for coded, statistic in ((stats.categorical, stats.conger_kappa), (stats.measured, stats.icc_reml)):
+        found, expected = (statistic(coded(given, subject=subject)) for given in (cells, table))
+        assert not expected.undefined
+        np.testing.assert_equal(vars(found), vars(expected))
