@@ -1,7 +1,7 @@
 """The sequential test that reliability is under the minimum, since a steadily poor rater never drifts.
 
-All of a rater's pairs so far are tested each time their number has grown by a tenth. Each test spends the
-budget of the labels checked since the last, so by Bonferroni's inequality the budget holds.
+All of a rater's pairs so far are tested each time their number has grown by a tenth. No part of a checked
+label's budget is spent twice, so by Bonferroni's inequality the budget holds.
 """
 
 from collections.abc import Iterator, Mapping
@@ -18,6 +18,8 @@ from qcmonitor.stats.disagreement_parts import nominal_parts, score_parts, squar
 from qcmonitor.stats.subjects import repeated
 
 MINIMUM_SHARE = 0.1  # of the budget
+# Of a label's budget, this much waits for its gold and as much for its peers, either of which may come late.
+KEPT_FOR_PAIR = 0.2
 FIRST_LOOK = 10  # pairs
 GROWTH = 1.1
 LARGEST_RISK = 1e-3  # of one look, however loose the budget: the alert says "demonstrably"
@@ -40,11 +42,15 @@ def below_minimum(
         test = _Test(reads, design, review, rater, [np.sort(times) for times in arrivals], drifts)
         restarts = sorted(r.at for r in design.restarts if r.rater == rater or _for_all(r.rater, r.kind))
         for start, end in pairwise([-NEVER, *restarts, NEVER]):
-            own_gold, own_peers = (_between(found.get(rater), start, end) for found in (gold, peers))
+            own_gold, own_peers = (_between(of.get(rater), start, end) for of in (gold, peers))
             golden = own_gold.first_at[FIRST_LOOK - 1] if own_gold and len(own_gold) >= FIRST_LOOK else NEVER
-            signal = test.run(Reference.PEERS, own_peers and own_peers[own_peers.first_at < golden])
-            if signal := signal or test.run(Reference.EXPERT, own_gold):
-                signals.append(signal)
+            own_peers = own_peers and own_peers[own_peers.first_at < golden]
+            spent_until = int(own_peers.first_at[-1]) if own_peers else start
+            found = (
+                test.run(Reference.PEERS, own_peers, start),
+                test.run(Reference.EXPERT, own_gold, spent_until),
+            )
+            signals += filter(None, found)
     return _once_for_each_couple(signals, design)
 
 
@@ -72,11 +78,11 @@ class _Test:
         self.reads, self.design, self.review, self.rater = reads, design, review, rater
         self.arrivals, self.drifts = arrivals, drifts
 
-    def run(self, reference: Reference, pairs: Pairs | None) -> Signal | None:
-        """The first look at which the pairs, which are in order of arrival, fall short."""
+    def run(self, reference: Reference, pairs: Pairs | None, since: int) -> Signal | None:
+        """The first look at which the pairs, in order of arrival, fall short. It spends from `since` on."""
         if not pairs:
             return None
-        for count, risk in self._looks(pairs):
+        for count, risk in self._looks(pairs, since):
             at, so_far = int(pairs.first_at[count - 1]), pairs[:count]
             if self._chance(so_far) > risk:
                 continue
@@ -86,16 +92,15 @@ class _Test:
                 return self._signal(reference, so_far, at)
         return None
 
-    def _looks(self, pairs: Pairs) -> Iterator[tuple[int, float]]:
+    def _looks(self, pairs: Pairs, since: int) -> Iterator[tuple[int, float]]:
         """Each look at which reliability may be short: its count of pairs, and its share of the budget."""
         steps = np.log(max(len(pairs) / FIRST_LOOK, 1)) / np.log(GROWTH)
         due = np.ceil(FIRST_LOOK * GROWTH ** np.arange(steps + 1) - 1e-6).astype(np.int64)
         times = np.unique(pairs.first_at[due[due <= len(pairs)] - 1])
         counts = np.searchsorted(pairs.first_at, times, side="right")
-        checked = np.max(
-            [np.searchsorted(a, np.r_[pairs.first_at[0] - 1, times], "right") for a in self.arrivals], 0
-        )
-        risks = np.minimum(np.diff(checked) * MINIMUM_SHARE / self.design.false_alert_every, LARGEST_RISK)
+        checked = np.max([np.searchsorted(a, np.r_[since, times], "right") for a in self.arrivals], 0)
+        labels = (1 - 2 * KEPT_FOR_PAIR) * np.diff(checked) + KEPT_FOR_PAIR * np.diff(counts, prepend=0)
+        risks = np.minimum(labels * MINIMUM_SHARE / self.design.false_alert_every, LARGEST_RISK)
         observed, expected = self._running_disagreement(pairs, counts)
         short = observed > (1 - (self.design.minimum or 0)) * expected
         return zip(counts[short].tolist(), risks[short].tolist(), strict=True)
