@@ -128,6 +128,8 @@ def _as_pairs(reads: Reads, index: _ItemIndex, name: Reference, match: _Match) -
         blind = reads.blind[read]
     elif name is Reference.RESEARCHER:
         blind = ~np.isin(index.item[read], index.item[~reads.blind & (reads.tier == Tier.RESEARCHER)])
+    elif name is Reference.EXPERT and (assisted := ~reads.blind & (reads.tier == Tier.EXPERT)).any():
+        blind = (reads.tier[read] != Tier.ALGORITHM) | ~reads.on_items_of(assisted)[read]
     time, reference = reads.time[read], match.reference[order]
     return Pairs(
         read=read.astype(np.int32),

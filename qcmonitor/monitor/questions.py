@@ -22,7 +22,7 @@ from qcmonitor.monitor.history import history_of
 from qcmonitor.monitor.retired_items import retire
 from qcmonitor.monitor.workflow import Workflow
 from qcmonitor.reads import Bools, Floats, Ints, Reads, compact, serial_numbers, shared
-from qcmonitor.roles import Purpose
+from qcmonitor.roles import Purpose, Tier
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.base import ScoredScale
 from qcmonitor.store.label_tables import ASSISTED, BLIND
@@ -134,7 +134,8 @@ def _counted(
     ]
     keys, book = code_answers(connection, task, scale_of(settings.tasks[task]), stored, in_force)
     subject = _subjects(rows, item)
-    blind = (rows.reading == BLIND) | ((rows.reading != ASSISTED) & (settings.tasks[task].reading == "blind"))
+    as_a_rule = (authors.tier == Tier.EXPERT) | (settings.tasks[task].reading == "blind")
+    blind = (rows.reading == BLIND) | ((rows.reading != ASSISTED) & as_a_rule)
 
     def in_order(chosen: Ints) -> Ints:
         """The rows are in order of time already, so short stretches can be sorted alone, and faster."""

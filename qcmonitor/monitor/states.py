@@ -159,10 +159,11 @@ def _by_minimum(analysis: Analysis, reference: Reference, figures: Figures, over
     latest = figures.latest if figures.independent and figures.latest else overall
     if figures.reviewed_only:
         state = State.REVIEWED_ONLY
-        reason = (
-            f"{found}, on the reviewed items only: they differ from the rest. "
-            "Draw a random sample for the experts."
+        unread = any(left.tier == Tier.EXPERT.word for left in analysis.question.workflow.outstanding)
+        remedy = (
+            "Have the experts finish their worklists" if unread else "Draw a random sample for the experts"
         )
+        reason = f"{found}, on the reviewed items only: they differ from the rest. {remedy}."
     elif minimum is None:
         state = State.NO_MINIMUM
         reason = f"{found}, but the task has no minimum to hold it against. Set one in study.toml."

@@ -114,3 +114,29 @@ def test_an_old_slip_is_not_put_down_to_too_few_expert_reads(new_study):
     given = (sizes + np.random.default_rng(3).normal(0, 1, 120)) * np.r_[100, np.ones(119)]
     study.import_labels(pd.concat([labels("r1", given, task="size"), labels("e1", sizes, task="size")]))
     assert "look for the cause in earlier labels" in result(study, "r1", "size").reason
+
+
+def test_an_expert_who_accepts_the_algorithm_on_screen_earns_it_no_ok(new_study):
+    study = new_study()
+    frames = labels("model", GOOD), labels("e1", GOOD, day=1, reading="assisted")
+    assert state(study, *frames, rater="model")[0] == "assisted_only"
+
+
+def test_a_draw_after_a_lost_worklist_that_took_the_disagreements_earns_no_ok(new_study):
+    study, rng = new_study(clock=Clock(1)), np.random.default_rng(2)
+    truth = rng.random(800) < 0.4
+    study.import_labels(pd.concat(labels(name, answers(rng, truth, 0.1)) for name in ("model", "r1")))
+    study.sample("expert", 500, seed=1)
+    drawn = study.sample("expert", 150, seed=2).worklist
+    found, reason = state(study, labels("e1", answers(rng, truth, 0), day=1).merge(drawn))
+    assert found == "reviewed_only"
+    assert "finish their worklists" in reason
+
+
+def test_gold_that_comes_after_all_the_labelling_names_the_poor_one_of_two(new_study):
+    study = new_study(clock=Clock(3))
+    poor = labels("r1", answers(np.random.default_rng(3), TRUTH, 0.45))
+    assert state(study, poor, labels("r2", GOOD))[0] == "unclear"
+    assert state(study, labels("e1", GOLD, day=2))[0] == "below_minimum"
+    assert result(study, "r2").state == "ok"
+    assert [pack.rater for pack in study.packs()] == ["r1"]
