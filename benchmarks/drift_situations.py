@@ -102,6 +102,9 @@ BLAME = {
     "the whole team stops checking the algorithm": changed(
         replace(CLASSES, acceptance=0.5), TEAM, "copies", 0.98
     ),
+    "the whole team's errors grow 5 times": changed(CLASSES, TEAM, "careless", 5),
+    "the whole team measures 1 SD high": changed(SIZES, TEAM, "bias", 1),
+    "the same, with gold in weekly batches": changed(replace(SIZES, gold_batch_days=7), TEAM, "bias", 1),
     "the only researcher's errors triple": changed(replace(CLASSES, researchers=1), "r01", "careless", 3),
     "the same, with no expert": changed(replace(CLASSES, researchers=1, experts=0), "r01", "careless", 3),
     "one of 6 peers' errors triple, 3 to an item": changed(

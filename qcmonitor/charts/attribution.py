@@ -9,13 +9,14 @@ from enum import Enum, auto
 
 import numpy as np
 
-from qcmonitor.charts.comparisons import NOBODY, Comparisons, Step
+from qcmonitor.charts.comparisons import NOBODY, TIERS, Comparisons, Step
 from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.running import between
 from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.roles import Tier
 
 CONVINCING = float(np.log(20))  # a log likelihood ratio
+LIKELY = float(np.log(5))  # enough to name an algorithm, though not a person, where the rival is a whole team
 RIVALS = 2  # counterparts examined, those who share the most evidence first
 LOOK_BACK = 3000  # comparisons among which an onset, or a baseline, is sought
 
@@ -26,6 +27,9 @@ class Verdict(Enum):
     UNDECIDED = auto()  # the witnesses do not say yet
     UNWITNESSED = auto()
     TEAM = auto()  # the others at the same task changed in the same way
+    RESEARCHERS = auto()  # an algorithm or expert only seems to have moved, as the researchers all did
+    LEANS_TO_RESEARCHERS = auto()  # the witnesses suggest that, so far
+    LEANS_TO_PARTY = auto()  # they suggest the opposite
 
 
 @dataclass(frozen=True)
@@ -64,7 +68,7 @@ def judge(ledger: Ledger, case: Case, heights: Floats) -> tuple[Verdict, list[in
     """The verdict, and who else may have moved."""
     verdict, others = _hear_witnesses(ledger, case, heights)
     if not ledger.rising[case.alternative]:
-        return verdict, others
+        return _against_researchers(ledger, case) if verdict is Verdict.NAMED else (verdict, others)
     # Closer agreement is said of a researcher or of the whole team, never of the algorithm.
     step, other = ledger.rows.step[case.rows], ledger.rows.other[case.rows]
     if Step(step[0]).tier is not Tier.ALGORITHM:
@@ -107,6 +111,32 @@ def _hear_witnesses(ledger: Ledger, case: Case, heights: Floats) -> tuple[Verdic
         return Verdict.NAMED, []
     witnessed = any(witnessed for _, witnessed in doubts)
     return Verdict.UNDECIDED if witnessed else Verdict.UNWITNESSED, [rival for rival, _ in doubts]
+
+
+def _against_researchers(ledger: Ledger, case: Case) -> tuple[Verdict, list[int]]:
+    """One algorithm or expert is likelier to move than a whole team, but witnesses can say otherwise."""
+    rows, step = ledger.rows, ledger.rows.step[case.rows]
+    with_researchers = np.isin(step, (Step.ALGORITHM_RESEARCHERS, Step.EXPERT_RESEARCHER))
+    if case.logs[with_researchers].sum() <= case.strength / 2:
+        return Verdict.NAMED, []
+    start = int(np.searchsorted(rows.at, rows.at[case.rows[0]]))
+    theirs = start + np.flatnonzero(TIERS[rows.step[start : case.stop]] == Tier.RESEARCHER)
+    logs, shared = ledger.logs(theirs)[~ledger.rising], rows.other[theirs] == case.party
+    logs = logs[logs[:, shared].sum(1).argmax()]  # the same change, seen from their side
+    team = np.unique(rows.party[theirs[shared]]).tolist()
+    for_party = case.logs[~with_researchers]
+    for_each = np.bincount(rows.party[theirs[~shared]], logs[~shared], 1)
+    support = for_party.sum() - for_each.sum()
+    needed = LIKELY if TIERS[step[0]] == Tier.ALGORITHM else CONVINCING
+    if support >= needed or len(team) < 2 or not (for_party.any() or for_each.any()):
+        return Verdict.NAMED, []
+    if support >= 0:
+        return Verdict.LEANS_TO_PARTY, []
+    # It must hold without whoever gives most, as one researcher's drift has a chart of its own.
+    return (
+        Verdict.RESEARCHERS if support + for_each.max() <= -CONVINCING else Verdict.LEANS_TO_RESEARCHERS,
+        team,
+    )
 
 
 def _apart(rows: Comparisons, among: Ints, rival: int) -> Bools:

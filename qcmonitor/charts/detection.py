@@ -15,7 +15,7 @@ from qcmonitor.charts.minimum import MINIMUM_SHARE, below_minimum
 from qcmonitor.charts.notes import case_mix, worse_than_team
 from qcmonitor.charts.relapse import relapses
 from qcmonitor.charts.review import Review
-from qcmonitor.charts.settling import settlements
+from qcmonitor.charts.settling import with_settlements
 from qcmonitor.charts.signals import Design, Detection, Restart, Signal, Trace
 from qcmonitor.reads import Bools, Pairs, Reads, rows_by
 from qcmonitor.roles import Reference
@@ -40,7 +40,7 @@ def _changes(
         return Detection(), []
     charts = _charts(reads, rows, design)
     changes = charts.signals + relapses(charts, design.restarts)
-    signals = without_repeats(changes + settlements(reads, changes, design), design.restarts)
+    signals = without_repeats(with_settlements(reads, changes, design), design.restarts)
     notes = case_mix(reads, charts.ledger, design, charts.signals)
     notes += worse_than_team(reads, charts.ledger, charts.signals, pairs.get(Reference.EXPERT))
     return Detection(signals, notes, _traces(charts)), charts.signals

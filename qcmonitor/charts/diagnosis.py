@@ -18,6 +18,12 @@ NEW_VERSION = 100  # comparisons within which a rise in agreement is put down to
 CAUTION = 0.8  # flattens the likelihood of the onset, since the stretch was chosen for looking bad
 ONSET_RANGE = (0.025, 0.975)
 SHOWN = 1e-3  # small, because the test is repeated at each new gold label
+OPPOSITE: dict[Fault | None, Fault] = {
+    "measures_high": "measures_low",
+    "measures_low": "measures_high",
+    "grades_higher": "grades_lower",
+    "grades_lower": "grades_higher",
+}
 
 
 def describe(ledger: Ledger, case: Case, at: int) -> Signal:
@@ -44,6 +50,18 @@ def describe(ledger: Ledger, case: Case, at: int) -> Signal:
         onset_at=onset,
         onset_range=(earliest, latest),
     )
+
+
+def from_other_side(signal: Signal, reference: Reference) -> Signal:
+    """The same change, told of the counterpart, against the party that the signal was about."""
+    fault = "more_errors" if signal.fault == "missed_class" else OPPOSITE.get(signal.fault, signal.fault)
+    return replace(signal, fault=fault, category=None, reference=reference)
+
+
+def about_researchers(signal: Signal, researchers: list[int], tier: Tier) -> Signal:
+    """A signal about an algorithm or an expert, as one about the team that it was compared with."""
+    team = replace(signal, rater=None, among=tuple(researchers), team=True)
+    return from_other_side(team, Reference[tier.name])
 
 
 def _fault(ledger: Ledger, case: Case) -> Fault | None:

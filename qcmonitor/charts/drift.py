@@ -12,7 +12,13 @@ import numpy as np
 from qcmonitor.charts.attribution import Case, Verdict, build_case, judge, misled
 from qcmonitor.charts.baselines import Baselines
 from qcmonitor.charts.comparisons import KEPT, TIERS
-from qcmonitor.charts.diagnosis import describe, is_improvement, shows_plainly, with_gold_verdict
+from qcmonitor.charts.diagnosis import (
+    about_researchers,
+    describe,
+    is_improvement,
+    shows_plainly,
+    with_gold_verdict,
+)
 from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.objections import owed_to_one, strength_against_own_past, strength_in_new_mix
 from qcmonitor.charts.running import Groups, between, recur
@@ -143,15 +149,19 @@ class Charts:
             self._relearn([party], stop)  # the episode has its signal already
         elif is_improvement(ledger, case):
             self._relearn([party], stop)
+        elif verdict is Verdict.RESEARCHERS:
+            signal = describe(ledger, case, int(self.rows.at[stop - 1]))
+            self._raise(about_researchers(signal, others, Tier(self.tier[party])), case, np.array(others))
         else:
             self._signal(case, others, verdict is Verdict.TEAM)
 
     def _may_wait(self, case: Case, verdict: Verdict, height: float) -> bool:
         """Whether witnesses should get more time. A gross fault passes any height within a few labels."""
-        if verdict not in (Verdict.UNDECIDED, Verdict.TEAM):
-            return verdict is Verdict.RIVAL
+        if verdict not in (Verdict.UNDECIDED, Verdict.TEAM, Verdict.LEANS_TO_PARTY):
+            return verdict in (Verdict.RIVAL, Verdict.LEANS_TO_RESEARCHERS)
         waited = int((self.height[case.past] >= 1).sum())
-        return waited < LEAST_WAIT or (height < PATIENCE and waited < len(case.rows) / 2)
+        patient = height < PATIENCE or verdict is Verdict.LEANS_TO_PARTY
+        return waited < LEAST_WAIT or (patient and waited < len(case.rows) / 2)
 
     def _signal(self, case: Case, others: list[int], team: bool) -> None:
         parties = np.array([case.party, *others])
@@ -167,12 +177,16 @@ class Charts:
             )
             # Doubt about one pair of raters is no reason to unlearn what the algorithm does with the rest.
             parties = parties[self.tier[parties] == self.tier[lead]]
-        self.signals.append(signal)
-        (self.suspected if others else self.named)[parties] = True
         self.height[told.past[-1]] = np.inf
+        self._raise(signal, case, parties)
+
+    def _raise(self, signal: Signal, case: Case, parties: Ints) -> None:
+        """Set the comparisons of `parties` aside, so that the other charts carry on."""
+        self.signals.append(signal)
+        (self.suspected if signal.rater is None else self.named)[parties] = True
         self.baselines.forget(self.baselines.examples.involve(parties), aside=True, team=True)
         self.state *= np.exp(-misled(self.ledger, case, parties, len(self.bar)))
-        self._start_again([case.party, *others], case.stop)
+        self._start_again([case.party, *signal.parties], case.stop)
 
     def _relearn(self, parties: list[int], stop: int) -> None:
         whole_tier = len(parties) > 1 or (self.tier == self.tier[parties[0]]).sum() == 1

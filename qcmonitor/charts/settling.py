@@ -1,20 +1,22 @@
-"""Names the party that moved, once independent expert reads settle a signal that named nobody.
+"""Lets independent expert reads settle a signal: one that named nobody, or one that the team may be behind.
 
 The charts cannot: after a signal they learn the new level. So the items that two candidates both labelled
 are compared before and since the onset, with an expert who is no candidate as the witness.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
 
 import numpy as np
 
+from qcmonitor.charts.attribution import LOOK_BACK
 from qcmonitor.charts.baselines import SUBJECT_CORRELATION
-from qcmonitor.charts.diagnosis import HIGHER, LEAST_PAIRS, LOWER
+from qcmonitor.charts.diagnosis import HIGHER, LEAST_PAIRS, LOWER, about_researchers, from_other_side
 from qcmonitor.charts.episodes import end_of
 from qcmonitor.charts.minimum import GROWTH, NEVER
-from qcmonitor.charts.signals import Design, Fault, Signal
+from qcmonitor.charts.signals import Design, Signal
 from qcmonitor.reads import Bools, Columns, Floats, Ints, Reads
 from qcmonitor.roles import Reference, Tier
 
@@ -22,12 +24,6 @@ LARGEST_RISK = 0.01  # of naming a steady candidate, however loose the budget
 SUSPECT = 0.1  # a chance under which the other candidate may have moved too
 USUAL_GAPS = 0.8  # the share of earlier differences in measurements that count as agreement
 POWERS = 2.0 ** np.arange(-1, 9, 0.25)  # tried in Chernoff's bound
-OPPOSITE: dict[Fault | None, Fault] = {
-    "measures_high": "measures_low",
-    "measures_low": "measures_high",
-    "grades_higher": "grades_lower",
-    "grades_lower": "grades_higher",
-}
 
 
 @dataclass(frozen=True)
@@ -38,6 +34,7 @@ class Shared(Columns):
     subject: Ints
     own: Floats
     rival: Floats
+    rival_author: Ints
     witness: Floats
     witnessed_at: Ints  # NEVER where no other expert has read the item
     weight: Floats  # of the witness's read
@@ -46,58 +43,111 @@ class Shared(Columns):
         return replace(self, own=self.rival, rival=self.own)
 
 
-def settlements(reads: Reads, signals: Sequence[Signal], design: Design) -> list[Signal]:
+def with_settlements(reads: Reads, signals: Sequence[Signal], design: Design) -> list[Signal]:
+    """The signals, each followed by any that later gold adds to it."""
     if design.overlap:  # `Reads` does not say how far apart two outlines are
-        return []
+        return list(signals)
     found = []
     for signal in signals:
+        later: list[Signal | None] = []
         if signal.kind == "drift" and signal.rater is None and not signal.team:
-            named = [_settle(reads, signal, couple, design) for couple in combinations(signal.among, 2)]
-            found += sorted(filter(None, named), key=lambda signal: signal.signalled_at)[:1]
+            later = [_settle(reads, signal, couple, design) for couple in combinations(signal.among, 2)]
+        elif signal.kind == "drift" and signal.rater is not None and signal.reference is Reference.RESEARCHER:
+            later = [team := _overturn(reads, signal, signal.rater, design)]
+            signal = replace(signal, overturned_at=team.signalled_at if team else None)
+        found += [signal, *sorted(filter(None, later), key=lambda signal: signal.signalled_at)[:1]]
     return found
 
 
 def _settle(reads: Reads, signal: Signal, couple: tuple[int, int], design: Design) -> Signal | None:
-    earliest, onset = (signal.onset_range or (0, 0))[0], signal.onset_at or 0
-    marks = [r.at for r in design.restarts if r.new_baseline and r.rater in (None, *couple)]
-    shared = _shared(reads, signal, couple)
-    shared = shared[shared.time > max((at for at in marks if at < signal.signalled_at), default=-NEVER)]
-    before, since = shared[shared.time < earliest], shared[shared.time >= onset]
-    if len(before) < LEAST_PAIRS:
-        return None
-    is_shift = not design.categories and signal.fault in HIGHER + LOWER
-    for at in _looks(since, signal.signalled_at, end_of(signal, design.restarts)):
-        # Only as far as the witnesses have got, or a fault that grows would be put down to both.
-        after = since[since.time <= since.time[since.witnessed_at <= at].max()]
-        chances = [
-            _chance_of_shift(old, new, at) if is_shift else _chance_of_rise(old, new, at, design)
-            for old, new in ((before, after), (before.swapped(), after.swapped()))
-        ]
-        risk = min(len(after) / design.false_alert_every, LARGEST_RISK)
-        if min(chances) < risk and max(chances) > SUSPECT:
-            return _naming(reads, signal, couple[int(np.argmin(chances))], at)
+    shared = _shared(reads, signal, *(_labels_of(reads, party) for party in couple))
+    for at, mover, _, _ in _verdicts(shared, signal, couple, design):
+        return _naming(reads, signal, couple[mover], at)
     return None
 
 
-def _shared(reads: Reads, signal: Signal, couple: tuple[int, int]) -> Shared:
-    def labels_of(party: int) -> Ints:
-        own = reads.rater == party
-        first = int(own.argmax())
-        if reads.tier[first] == Tier.ALGORITHM:  # a new version's past is the earlier versions'
-            own |= (reads.tier == Tier.ALGORITHM) & (reads.time < reads.time[first])
-        return np.flatnonzero(own)
+def _overturn(reads: Reads, signal: Signal, party: int, design: Design) -> Signal | None:
+    """A signal about the researchers, if they moved and the algorithm or expert that was named did not."""
+    own = _labels_of(reads, party)
+    onset = int(np.searchsorted(reads.time[own], signal.onset_at or 0))
+    own, near = own[max(onset - LOOK_BACK, 0) : onset + LOOK_BACK], np.zeros(len(reads), bool)
+    near[own] = True
+    tier, kept = Tier(reads.tier[own[-1]]), reads.on_items_of(near)
+    reads, own = reads.where(kept), np.flatnonzero(near[kept])
+    shared = _shared(reads, signal, own, np.flatnonzero((reads.tier == Tier.RESEARCHER) & ~reads.gold))
+    for at, mover, before, after in _verdicts(shared, signal, (party,), design):
+        if mover == 0:
+            break
+        # One researcher's drift has a chart of its own, so it must show without the furthest from gold.
+        seen = after[after.witnessed_at <= at]
+        worst = np.bincount(seen.rival_author, _apart(seen.rival, seen.witness, design)).argmax()
+        before, rest = (part[part.rival_author != worst] for part in (before, after))
+        if len(before) and len(rest) and _chances(before, rest, at, signal, design)[1] < LARGEST_RISK:
+            team = np.unique(after.rival_author).tolist()
+            return about_researchers(replace(signal, signalled_at=at), team, tier)
+    return None
 
-    own, rival = map(labels_of, couple)
+
+def _verdicts(
+    shared: Shared, signal: Signal, parties: tuple[int, ...], design: Design
+) -> Iterator[tuple[int, int, Shared, Shared]]:
+    """Each look at which one side alone has moved: its time, 0 or 1 for the side, and the items compared."""
+    earliest, onset = (signal.onset_range or (0, 0))[0], signal.onset_at or 0
+    marks = [r.at for r in design.restarts if r.new_baseline and r.rater in (None, *parties)]
+    shared = shared[shared.time > max((at for at in marks if at < signal.signalled_at), default=-NEVER)]
+    before, since = shared[shared.time < earliest], shared[shared.time >= onset]
+    if len(before) < LEAST_PAIRS:
+        return
+    for at in _looks(since, signal.signalled_at, end_of(signal, design.restarts)):
+        # Only as far as the witnesses have got, or a fault that grows would be put down to both.
+        after = since[since.time <= since.time[since.witnessed_at <= at].max()]
+        chances = _chances(before, after, at, signal, design)
+        risk = min(len(after) / design.false_alert_every, LARGEST_RISK)
+        if min(chances) < risk and max(chances) > SUSPECT:
+            yield at, int(np.argmin(chances)), before, after
+
+
+def _chances(before: Shared, after: Shared, at: int, signal: Signal, design: Design) -> list[float]:
+    """That each side has not moved."""
+    is_shift = not design.categories and signal.fault in HIGHER + LOWER
+    return [
+        _chance_of_shift(old, new, at) if is_shift else _chance_of_rise(old, new, at, design)
+        for old, new in ((before, after), (before.swapped(), after.swapped()))
+    ]
+
+
+def _apart(one: Floats, other: Floats, design: Design) -> Floats:
+    return (one != other) * 1.0 if design.categories and not design.ordered else np.abs(one - other)
+
+
+def _labels_of(reads: Reads, party: int) -> Ints:
+    own = reads.rater == party
+    first = int(own.argmax())
+    if reads.tier[first] == Tier.ALGORITHM:  # a new version's past is the earlier versions'
+        own |= (reads.tier == Tier.ALGORITHM) & (reads.time < reads.time[first])
+    return np.flatnonzero(own)
+
+
+def _shared(reads: Reads, signal: Signal, own: Ints, rival: Ints) -> Shared:
     items, left, right = np.intersect1d(reads.item[own], reads.item[rival], return_indices=True)
     own, rival = own[left], rival[right]
     time = np.maximum(reads.time[own], reads.time[rival])
-    gold = np.flatnonzero(reads.gold & ~np.isin(reads.rater, signal.among))
+    gold = np.flatnonzero(reads.gold & ~np.isin(reads.rater, signal.parties))
     _, seen, first = np.intersect1d(items, reads.item[gold], return_indices=True)
     gold = gold[first]
     witness, weight, at = np.zeros(len(items)), np.ones(len(items)), np.full(len(items), NEVER)
     witness[seen], weight[seen] = reads.value[gold], 1 / np.nan_to_num(reads.probability[gold], nan=1)
     at[seen] = np.maximum(reads.time[gold], time[seen])
-    return Shared(time, reads.subject[own], reads.value[own], reads.value[rival], witness, at, weight)
+    return Shared(
+        time,
+        reads.subject[own],
+        reads.value[own],
+        reads.value[rival],
+        reads.rater[rival],
+        witness,
+        at,
+        weight,
+    )
 
 
 def _looks(since: Shared, start: int, end: int) -> list[int]:
@@ -119,10 +169,7 @@ def _chance_of_rise(before: Shared, after: Shared, at: int, design: Design) -> f
     from scipy.special import betaln
 
     usual = 0 if design.categories else np.quantile(np.abs(before.own - before.rival), USUAL_GAPS)
-
-    def apart(one: Floats, other: Floats) -> Floats:
-        return (one != other) * 1.0 if design.categories and not design.ordered else np.abs(one - other)
-
+    apart = partial(_apart, design=design)
     log_bound = np.zeros(len(POWERS))
     for part, sign in ((before, 1), (after, -1)):
         differ = apart(part.own, part.rival) > usual
@@ -188,6 +235,4 @@ def _naming(reads: Reads, signal: Signal, party: int, at: int) -> Signal:
     if party == signal.among[0]:
         return named
     own, first = (Tier(reads.tier[reads.rater == rater][-1]) for rater in (party, signal.among[0]))
-    fault = "more_errors" if signal.fault == "missed_class" else OPPOSITE.get(signal.fault, signal.fault)
-    reference = Reference.PEERS if own is first else Reference[first.name]
-    return replace(named, fault=fault, category=None, reference=reference)
+    return from_other_side(named, Reference.PEERS if own is first else Reference[first.name])

@@ -73,7 +73,9 @@ class Alert(Finding):
         return any(step.step == name for step in self.steps)
 
 
-def load_alerts(connection: Connection, *, up_to: int = NOW) -> list[Alert]:
+def load_alerts(
+    connection: Connection, *, up_to: int = NOW, include_ended: bool = True, only: int | None = None
+) -> list[Alert]:
     """Oldest first. Raters have the names that results give them, so an alert follows a later alias."""
     if not (rows := recorded_rows(connection, alerts, up_to=up_to)):
         return []
@@ -83,6 +85,8 @@ def load_alerts(connection: Connection, *, up_to: int = NOW) -> list[Alert]:
     for row in recorded_rows(connection, alert_steps, up_to=up_to):
         step = Step(step=row["step"], at=row["recorded_at"], by=row["actor"], note=row["note"])
         steps[row["alert_id"]].append(step)
+    rows = [row for row in rows if only in (None, row["id"])]
+    rows = [row for row in rows if include_ended or _state_after(steps[row["id"]]) not in _ENDED]
     return [
         Alert(
             **dict(_with_aliases(Finding.model_validate_json(row["finding"]), settings)),
@@ -157,6 +161,9 @@ def _annotate(entry: Entry, alert: Alert, finding: Finding) -> None:
         if not alert.has_step(IN_DOUBT):
             note = f"Labels that came later leave it open whether {listed(finding.among, 'or')} moved."
             add_step(entry, alert.id, IN_DOUBT, f"{note} {finding.advice}")
+    elif finding.overturned and not alert.overturned:
+        if not alert.has_step(IN_DOUBT):
+            add_step(entry, alert.id, IN_DOUBT, f"{finding.summary} {finding.advice}")
     elif finding.fault and not alert.fault and not alert.has_step(REDIAGNOSED):
         add_step(entry, alert.id, REDIAGNOSED, finding.summary)
 

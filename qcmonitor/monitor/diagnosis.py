@@ -55,6 +55,7 @@ def diagnose(analysis: Analysis, signal: Signal) -> Finding:
         before=before,
         after=after,
         labels_since_onset=since,
+        overturned=signal.overturned_at is not None,
     )
     who = "The team" if signal.team else names[scored]
     describe = _shortfall if signal.kind == "below_minimum" else _change
@@ -193,6 +194,11 @@ def _verdict(signal: Signal, finding: Finding, tier: Tier) -> tuple[str, str]:
         return (
             f"{improved} may have stopped checking it.",
             "Send a sample of their recent items to an expert. Retrain only if that shows a fault.",
+        )
+    if signal.overturned_at is not None:
+        return (
+            "Later expert reads show that the researchers moved instead. They have an alert of their own.",
+            "Dismiss this alert, and act on the one about the team.",
         )
     if signal.rater is not None:
         return "", _UNCONFIRMED if finding.unconfirmed else _ADVICE[tier]

@@ -53,7 +53,10 @@ class Snapshot:
         }
 
 
-def load_snapshot(connection: Connection, settings: Settings, now: datetime) -> Snapshot:
+def load_snapshot(
+    connection: Connection, settings: Settings, now: datetime, *, ended_alerts: bool = True
+) -> Snapshot:
+    """Leaving out `ended_alerts` saves most of the time in a long-running study."""
     stored, wanted = computed_tasks(connection), current_fingerprints(connection, settings)
     rows = [stored[task] for task in settings.tasks if task in stored]
     current = {row["task"] for row in rows if row["fingerprint"] == wanted[row["task"]] or row["failure"]}
@@ -68,7 +71,7 @@ def load_snapshot(connection: Connection, settings: Settings, now: datetime) -> 
             if row["fingerprint"].startswith(RESULTS_FORMAT)
             for result in TaskResults.model_validate_json(row["results"]).root
         ],
-        alerts=load_alerts(connection),
+        alerts=load_alerts(connection, include_ended=ended_alerts),
         failures={row["task"]: row["failure"] for row in rows if row["failure"]}
         | tasks_left_out(connection, settings),
         out_of_date=[task for task in settings.tasks if task not in current],
@@ -116,9 +119,9 @@ def bring_up_to_date(
         named = settling(alert, task.findings)
         # An alert that named someone stops accusing them while the labels cannot tell who moved.
         today = continued.get(alert.id)
-        shown = today if today and alert.rater and not today.rater else alert
+        shown = today if today and alert.rater and (today.overturned or not today.rater) else alert
         gone = f"Alert {alert.id} is still open, but its signal has gone. It said: " if alert.vanished else ""
-        state = State(shown.kind) if shown.rater else State.UNCLEAR
+        state = State(shown.kind) if shown.rater and not shown.overturned else State.UNCLEAR
         for name in set(shown.concerns) & set(raters):
             if named is None or name == named.rater:  # later labels have cleared the other candidates
                 _escalate(raters[name], state, gone + shown.summary)

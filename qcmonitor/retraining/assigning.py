@@ -57,7 +57,7 @@ def due_a_pack(snapshot: Snapshot, existing: Sequence[Pack]) -> dict[str, dict[s
 
 
 def _blames_rater(finding: Finding) -> bool:
-    if finding.unconfirmed:
+    if finding.unconfirmed or finding.overturned:
         return False
     if finding.kind == "independence":
         return finding.fault is not None  # or else the rater may have improved

@@ -43,7 +43,7 @@ class Alerting(Workspace):
     def alert_records(self, *, include_ended: bool = False) -> list[Alert]:
         """Like `alerts`, with each one's whole diagnosis and history."""
         with self.database.reading() as connection:
-            return [alert for alert in load_alerts(connection) if include_ended or alert.is_open]
+            return load_alerts(connection, include_ended=include_ended)
 
     def alert(self, alert_id: int) -> Alert:
         with self.database.reading() as connection:
@@ -123,7 +123,6 @@ def _cover_labels_dated_ahead(entry: Entry, alert: Alert, task: str) -> None:
 
 
 def find_alert(connection: Connection, alert_id: int) -> Alert:
-    for alert in load_alerts(connection):
-        if alert.id == alert_id:
-            return alert
+    for alert in load_alerts(connection, only=alert_id):
+        return alert
     raise UserError(f"There is no alert {alert_id}. `qcmonitor alerts --all` lists them.")

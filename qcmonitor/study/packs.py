@@ -103,7 +103,7 @@ class Packs(Messaging, Results, Importing):
 
     def roster(self, *, up_to: int = NOW) -> list[Standing]:
         """Each person on each task, with their qualifications. For the past, only those with a record."""
-        return self._roster(self.snapshot().raters if up_to == NOW else [], up_to)
+        return self._roster(self.snapshot(ended_alerts=False).raters if up_to == NOW else [], up_to)
 
     def _roster(self, working: Sequence[RaterResult], up_to: int = NOW) -> list[Standing]:
         with self.database.reading() as connection:

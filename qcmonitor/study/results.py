@@ -23,16 +23,16 @@ _ADJUDICATION = (
 
 
 class Results(Workspace):
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, *, ended_alerts: bool = True) -> Snapshot:
         """All results and alerts, as objects."""
         with self.database.reading() as connection:
-            return load_snapshot(connection, self.settings, self.now())
+            return load_snapshot(connection, self.settings, self.now(), ended_alerts=ended_alerts)
 
     def status(self) -> "pd.DataFrame":
         """A row for each task and rater: the state, its reason, and the figure on which it rests."""
         rows = [
             dict(rater) | (dict(rater.against[rater.judged_against]) if rater.judged_against else {})
-            for rater in self.snapshot().raters
+            for rater in self.snapshot(ended_alerts=False).raters
         ]
         return frame_of(
             rows, ["task", "rater", "tier", "state", "reason", "labels", "judged_against", *_ESTIMATE]
@@ -45,7 +45,7 @@ class Results(Workspace):
         ]
         rows = [
             dict(rater) | dict(figures) | {"reference": reference.value}
-            for rater in self.snapshot().raters
+            for rater in self.snapshot(ended_alerts=False).raters
             for reference, figures in rater.against.items()
         ]
         return frame_of(rows, ["task", "rater", "tier", "reference", *_ESTIMATE, *others])

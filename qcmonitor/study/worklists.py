@@ -131,7 +131,7 @@ class Worklists(Results):
     def _outstanding(self, connection: Connection, latest: bool) -> Picks:
         import numpy as np
 
-        snapshot = load_snapshot(connection, self.settings, self.now())
+        snapshot = load_snapshot(connection, self.settings, self.now(), ended_alerts=False)
         known: dict[str, Workflow] = {result.task: result.workflow for result in reversed(snapshot.tasks)}
         drawn = [(draw, task) for draw, task in drawn_tasks(connection) if task in self.settings.tasks]
         for task in {task for _, task in drawn if latest and task in snapshot.out_of_date}:

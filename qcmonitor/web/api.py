@@ -40,7 +40,7 @@ def openapi() -> Response:
 @allow(Scope.READ)
 def status() -> Response:
     _options()
-    return answer(study().snapshot().document())
+    return answer(study().snapshot(ended_alerts=False).document())
 
 
 @routes.get(f"{API}/alerts")

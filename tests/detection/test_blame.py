@@ -107,6 +107,28 @@ def test_gold_tells_a_lone_researcher_from_the_algorithm(party):
     assert accused(simulated, found(simulated)) == [("drift", party)]
 
 
+@pytest.mark.parametrize(("trial", "change"), [(GRADES, ("creep", 0.2)), (SIZES, ("careless", 2))])
+def test_gold_shows_that_the_whole_team_moved_and_not_the_algorithm(trial, change):
+    trials = [trial_with(trial, (TEAM, *change), gold_share=0.4, weeks=14, seed=seed) for seed in range(6)]
+    blamed = [{name[0] for _, *names in accused(one, found(one)) for name in names} for one in trials]
+    assert blamed.count({"r"}) >= 5
+
+
+@pytest.mark.parametrize("party", [TEAM, ALGORITHM])
+def test_late_gold_overturns_a_signal_about_the_algorithm_only_if_the_team_moved(party):
+    simulated = trial_with(SIZES, (party, "bias", 1), gold_delay_days=14)
+    first, *later = found(simulated).signals
+    assert simulated.names[first.rater] == "model-v1"
+    expected = [(True, "measures_high", first.overturned_at)] if party == TEAM else []
+    assert [(signal.team, signal.fault, signal.signalled_at) for signal in later] == expected
+    assert (first.overturned_at is not None) == (party == TEAM)
+
+
+def test_a_second_expert_shows_that_the_team_moved_and_not_the_first():
+    simulated = trial_with(SIZES, (TEAM, "bias", 1), algorithm_error=None, experts=2, gold_share=0.4)
+    assert [signal.team for signal in found(simulated).signals] == [True]
+
+
 def test_peers_who_all_change_together_give_one_signal_about_the_team():
     fields = {"researchers": 6, "readers_per_item": 3, "algorithm_error": None, "experts": 0}
     (signal,) = found(trial_with(CLASSES, (TEAM, "careless", 4), **fields)).signals

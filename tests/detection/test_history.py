@@ -28,6 +28,7 @@ EVENTFUL = {
 
 
 def as_first_raised(signals):
+    signals = [replace(signal, overturned_at=None) for signal in signals]
     return [replace(s, fault=None, confirmed_at=None) if s.kind == "independence" else s for s in signals]
 
 

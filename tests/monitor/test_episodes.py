@@ -17,6 +17,7 @@ from qcmonitor.monitor.analysis import Question, analyse
 from qcmonitor.monitor.diagnosis import diagnose
 from qcmonitor.monitor.results import Finding
 from qcmonitor.scales import scale_of
+from qcmonitor.simulation.trial import TEAM
 
 # These tests count alerts, so the budget is too strict for a chance one.
 STRICT = SETTINGS + "\n[monitoring]\nfalse_alert_every = 300000\n"
@@ -51,6 +52,19 @@ def drifted(new_study_on_each, clock):
 
 def drifts(study):
     return [alert for alert in study.alert_records(include_ended=True) if alert.kind == "drift"]
+
+
+def test_an_algorithm_stops_being_accused_once_late_gold_shows_that_the_team_moved(new_study):
+    simulated = trial_with(SIZES, (TEAM, "bias", 1), gold_delay_days=14, weeks=15)
+    frame, study = simulated.frame("size"), new_study(STRICT, clock=Clock(7 * 18))
+    early = simulated.reads.time < simulated.trial.time_of(11)
+    study.import_labels(frame[early])
+    assert result(study, "model-v1", "size").state == "drift"
+    study.import_labels(frame[~early])
+    model = result(study, "model-v1", "size")
+    assert (model.state, "the researchers moved instead" in model.reason) == ("unclear", True)
+    first, second = drifts(study)
+    assert (first.rater, first.has_step("in_doubt"), second.team) == ("model-v1", True, True)
 
 
 def test_the_alert_says_who_since_when_and_how_much(drifted):
