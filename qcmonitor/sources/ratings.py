@@ -1,4 +1,4 @@
-"""One question's answers as a matrix of items by raters, for agreement statistics outside any study."""
+"""One question's answers by item and rater, for agreement statistics outside any study."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -23,19 +23,20 @@ from qcmonitor.sources.rater_columns import rater_columns
 from qcmonitor.sources.tables.columns import Column, Indices
 from qcmonitor.sources.tables.table import Table, heading_key
 from qcmonitor.sources.words import counted, listed, quoted
+from qcmonitor.stats.inputs import Cells
 
 _SETTLE = "Say which is the decimal mark with --decimal , or --decimal ."
 
 
 @dataclass(frozen=True)
 class Ratings:
-    """`values[item, rater]` is a measurement, or a position in `categories`; NaN where there is no rating.
+    """Each value of `cells` is a measurement, or a position in `categories`.
 
     Items that nobody rated are left out. `subject` and `condition` hold a code from 0 for each item.
     """
 
     name: str
-    values: NDArray[np.float64]
+    cells: Cells
     items: tuple[str, ...]
     raters: tuple[str, ...]
     categories: tuple[str, ...]
@@ -44,7 +45,7 @@ class Ratings:
     repeats: int
     """Ratings left out because that rater had already rated that item."""
     replicates: pd.DataFrame | None
-    """Where there are repeats, every rating in file order: `item` (a row of `values`), `rater`, `value`."""
+    """Where there are repeats, every rating in file order: its `item` (by number), `rater` and `value`."""
     notes: tuple[str, ...]
 
 
@@ -86,25 +87,31 @@ def read_ratings(
         positions = np.concatenate([positions for positions, _ in read])
         if not len(positions):
             raise UserError("it holds no ratings. Check that the right columns were chosen.")
-        rated = np.unique(positions)
+        if len(positions) > limits.ROWS:
+            raise UserError(
+                f"it holds {len(positions):,} ratings, and the limit is {limits.ROWS:,}. "
+                "Choose fewer with --raters."
+            )
+        rated, row = np.unique_inverse(positions)
         items = _items(table, rated, wide)
         item, order = pd.factorize(items.codes)
-        values, repeats = _matrix(item, [(np.searchsorted(rated, at), numbers) for at, numbers in read])
-        replicates = None
-        if repeats:
-            every = {
-                "item": item[np.searchsorted(rated, positions)],
-                "rater": np.repeat(names, [len(at) for at, _ in read]),
-                "value": np.concatenate([numbers for _, numbers in read]),
-            }
-            replicates = pd.DataFrame(every).iloc[np.argsort(positions)].reset_index(drop=True)
+        every = Cells(
+            (len(order), len(names)),
+            item[row],
+            np.repeat(np.arange(len(names)), [len(at) for at, _ in read]),
+            np.concatenate([numbers for _, numbers in read]),
+        )
+        first, replicates = _without_repeats(every), None
+        if repeats := len(every.value) - len(first.value):
+            columns = {"item": every.item, "rater": np.array(names)[every.rater], "value": every.value}
+            replicates = pd.DataFrame(columns).iloc[np.argsort(positions)].reset_index(drop=True)
             notes.append(
                 f"Left out {counted(repeats, 'repeated rating')}: where a rater repeats an item, "
                 "the first row counts."
             )
         return Ratings(
             name=file.name,
-            values=values,
+            cells=first,
             items=tuple(items.texts.take(order).to_pylist()),
             raters=tuple(names),
             categories=scale_words,
@@ -229,22 +236,10 @@ def _items(table: Table, rows: Indices, wide: bool) -> Column:
     return items
 
 
-def _matrix(
-    item: Indices, by_rater: list[tuple[Indices, NDArray[np.float64]]]
-) -> tuple[NDArray[np.float64], int]:
-    """`by_rater` indexes `item`. Also counts the repeats, of which each rater's first is kept."""
-    size = int(item.max()) + 1
-    if size * len(by_rater) > limits.SHEET_CELLS:
-        raise UserError(
-            f"items times raters may be {limits.SHEET_CELLS:,} at most. Choose fewer with --raters."
-        )
-    values = np.full((size, len(by_rater)), np.nan)
-    repeats = 0
-    for rater, (rows, ratings) in enumerate(by_rater):
-        rated, first = np.unique(item[rows], return_index=True)
-        values[rated, rater] = ratings[first]
-        repeats += len(rows) - len(rated)
-    return values, repeats
+def _without_repeats(every: Cells) -> Cells:
+    """Each rater's first rating of an item is kept."""
+    first = np.unique(every.rater * every.shape[0] + every.item, return_index=True)[1]
+    return Cells(every.shape, every.item[first], every.rater[first], every.value[first])
 
 
 def _group(table: Table, name: str | None, rows: Indices, item: Indices) -> NDArray[np.int64] | None:

@@ -63,9 +63,9 @@ def agreement(
     )
     if read.categories:
         positions = range(len(read.categories))
-        table = replace(categorical(read.values, positions, subject=read.subject), categories=read.categories)
+        table = replace(categorical(read.cells, positions, subject=read.subject), categories=read.categories)
     else:
-        table = measured(read.values, subject=read.subject, condition=read.condition)
+        table = measured(read.cells, subject=read.subject, condition=read.condition)
     table = replace(table, raters=read.raters)
     if not table.n_items:
         raise UserError(

@@ -25,10 +25,16 @@ def long(first, second):
     return "item,rater,value\n" + "".join(rows)
 
 
+def matrix(found):
+    values = np.full(found.cells.shape, np.nan)
+    values[found.cells.item, found.cells.rater] = found.cells.value
+    return values
+
+
 def test_spellings_of_one_answer_are_one_category_and_blanks_are_none(ratings):
     found = ratings(long(["pos", "neg", "n/a"], ["pos", "Neg", "neg"]))
     assert (found.raters, found.categories, found.items) == (("B", "A"), ("neg", "pos"), ("0", "1", "2"))
-    np.testing.assert_array_equal(found.values, [[1, 1], [0, 0], [np.nan, 0]])
+    np.testing.assert_array_equal(matrix(found), [[1, 1], [0, 0], [np.nan, 0]])
 
 
 def test_a_misspelt_answer_refuses_the_file(ratings):
@@ -55,7 +61,7 @@ def test_grades_of_unknown_order_are_refused(ratings):
 
 def test_the_first_of_a_raters_repeats_counts(ratings):
     found = ratings(long([1, 2], [3, 4]) + "0,B,9\n", "continuous", raters=["A", "B"])
-    assert found.values.tolist() == [[3, 1], [4, 2]]
+    assert matrix(found).tolist() == [[3, 1], [4, 2]]
     assert found.repeats == 1
     assert "first row counts" in found.notes[0]
     assert found.replicates.to_numpy().tolist()[::4] == [[0, "B", 1], [0, "B", 9]]
@@ -64,12 +70,12 @@ def test_the_first_of_a_raters_repeats_counts(ratings):
 def test_wide_files_leave_out_what_is_not_a_rating(ratings):
     rows = "".join(f"{n},north,{n % 2},1\n" for n in range(11, 16))
     found = ratings(f"Nr.,ward,r01,r02\n{rows}Total,,3,5\n", wide=True)
-    assert (found.raters, found.values.shape) == (("r01", "r02"), (5, 2))
+    assert (found.raters, matrix(found).shape) == (("r01", "r02"), (5, 2))
 
 
 def test_one_raters_numbers_settle_anothers_decimal_mark(ratings):
     found = ratings('r01,r02\n"1.234,5",1.200\n7,8\n', "continuous", wide=True)
-    assert found.values.tolist() == [[1234.5, 1200], [7, 8]]
+    assert matrix(found).tolist() == [[1234.5, 1200], [7, 8]]
 
 
 def test_subjects_and_conditions_are_coded_by_item(ratings):
@@ -82,7 +88,7 @@ def test_a_file_of_several_tasks_needs_one_chosen(ratings):
     text = "item,task,rater,value\na,t,A,1\na,t,B,2\na,u,A,8\na,u,B,9\n"
     with pytest.raises(UserError, match=r"several tasks.*--task"):
         ratings(text, "continuous")
-    assert ratings(text, "continuous", task="u").values.tolist() == [[8, 9]]
+    assert matrix(ratings(text, "continuous", task="u")).tolist() == [[8, 9]]
 
 
 @pytest.mark.parametrize(
@@ -106,4 +112,4 @@ def test_refusals_name_the_remedy(ratings, text, options, message):
 @pytest.mark.parametrize("names", [[0, 1], ["A", "B"]])
 def test_ratings_that_spell_the_raters_names_are_no_repeated_header(names):
     frame = pd.DataFrame([names, names[::-1], [names[0], None]], columns=names, dtype=object)
-    assert len(read_ratings(frame, scale="nominal", wide=True, raters=list(map(str, names))).values) == 3
+    assert len(read_ratings(frame, scale="nominal", wide=True, raters=list(map(str, names))).items) == 3
