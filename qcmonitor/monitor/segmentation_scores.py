@@ -1,7 +1,6 @@
 """Scores one structure's pairs from the stored copies of their masks, each pair once."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -45,7 +44,7 @@ class Scorer:
         for mask, panel in pairs[PAIR].to_numpy().tolist():
             found, problem = self.score(mask, panel)
             keys = {"scoring": self._scoring, "mask": mask, "panel": panel, "problem": problem}
-            yield asdict(found) | keys | {"physical": int(found.physical)}
+            yield vars(found) | keys | {"physical": int(found.physical)}
 
     def table(self, wanted: pd.DataFrame) -> pd.DataFrame:
         """The scores of at least these pairs. A cycle stores them first; a look at the past may need more."""
