@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime, time, timedelta
 
-from qcmonitor.config import Settings
+from qcmonitor.config import Monitoring, Settings
 from qcmonitor.monitor.results import Finding, GapKind, RaterResult, TaskResult
 from qcmonitor.monitor.words import count, day
 from qcmonitor.roles import Tier
@@ -22,6 +22,20 @@ def find_gaps(results: Sequence[TaskResult], settings: Settings, now: datetime) 
     checks = [_Gaps(result, settings, now) for result in reversed(tasks.values())]
     gaps = [gap for check in checks for gap in (*check.gold(), *check.raters(), *check.feed())]
     return list({gap.episode: gap for gap in sorted(gaps, key=lambda gap: gap.signalled_at)}.values())
+
+
+def researchers_quiet_since(result: TaskResult, monitoring: Monitoring, now: datetime) -> datetime | None:
+    """Their last label, where the algorithm's go on arriving and would hide that their feed stopped."""
+    last = max((r.last_label_at for r in result.raters if r.tier == Tier.RESEARCHER.word), default=None)
+    for model in (r for r in result.raters if r.tier == Tier.ALGORITHM.word):
+        has_new_items = model.unchecked >= monitoring.enough_pairs  # and is not just catching up on old ones
+        if (
+            last
+            and has_new_items
+            and now - model.last_label_at <= monitoring.stale_after < model.last_label_at - last
+        ):
+            return last
+    return None
 
 
 @dataclass(frozen=True)
@@ -56,7 +70,8 @@ class _Gaps:
                 )
                 yield self._gap("gold_overdue", reader, late[-1][0], summary, advice)
 
-        working = [rater for rater in self._of_tier(Tier.RESEARCHER) if self._working(rater)]
+        checked = self._of_tier(Tier.RESEARCHER) or self._of_tier(Tier.ALGORITHM)
+        working = [rater for rater in checked if self._working(rater)]
         last = max((expert.last_label_at for expert in experts), default=None)
         if last and working and all(left.drawn_at < last for left in lists):
             people = [expert.rater for expert in experts]
@@ -87,10 +102,15 @@ class _Gaps:
             return
         recent = [rater for rater in self.result.raters if received - rater.last_label_at <= patience]
         people = [rater.rater for rater in recent if rater.tier != Tier.ALGORITHM.word]
+        advice = "Check the export that feeds the inbox. If labelling has ended, close this alert."
         if recent and (due := self._due(received, patience, people)):
             summary = f"No label for {self.result.task} has arrived since {self._day(received)}."
-            advice = "Check the export that feeds the inbox. If labelling has ended, close this alert."
             yield self._gap("quiet_feed", None, due, summary, advice)
+        elif last := researchers_quiet_since(self.result, self.settings.monitoring, self.now):
+            people = [r.rater for r in self._of_tier(Tier.RESEARCHER) if last - r.last_label_at <= patience]
+            if due := self._due(last, patience, people):
+                summary = f"No researcher has labelled {self.result.task} since {self._day(last)}, "
+                yield self._gap("quiet_feed", None, due, f"{summary}while the algorithm goes on.", advice)
 
     def _due(self, since: datetime, allowed: timedelta, people: Sequence[str]) -> datetime | None:
         """When the first of these people who is not away ran out of time; None if nobody has."""

@@ -162,7 +162,8 @@ def _counted(
     order, again = in_order(history.first), history.rereads[in_order(history.rereads)]
     first, gold = history.first[order], history.gold[order]
     answers = reads(first, gold >= 0)
-    received = recorded_times(connection, np.sort(pd.unique(rows.entry_id[rows.live]))[-1:])
+    fed = rows.live & (rows.purpose != Purpose.TRAINING)  # a test's answers do not show that the feed works
+    received = recorded_times(connection, np.sort(pd.unique(rows.entry_id[fed]))[-1:])
     return _Counted(
         task=task,
         raters=authors.names,

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from hashlib import sha256
 from typing import Any
 
@@ -11,8 +11,10 @@ from sqlalchemy import Connection
 from qcmonitor import __version__
 from qcmonitor.config import Monitoring, Settings
 from qcmonitor.monitor.alerts import Alert, load_alerts, match, settling
+from qcmonitor.monitor.gaps import researchers_quiet_since
 from qcmonitor.monitor.results import CHARTED_KINDS, RaterResult, State, TaskResult, TaskResults
 from qcmonitor.monitor.words import count
+from qcmonitor.roles import Tier
 from qcmonitor.scales.figures import moment
 from qcmonitor.store.labels import count_labels, has_live_labels
 from qcmonitor.store.results import computed_tasks, last_changes, logged_cycles
@@ -107,12 +109,10 @@ def bring_up_to_date(
     """Overlay what changes between cycles: which alerts are open, and how old the feed is."""
     raters = {rater.rater: rater for rater in task.raters}
     if task.last_received_at and now - task.last_received_at > monitoring.stale_after:
-        days = count((now - task.last_received_at).days, "day")
-        for rater in task.raters:
-            if rater.state in (State.OK, State.NO_MINIMUM):
-                _escalate(
-                    rater, State.STALE, f"No new label has arrived for {days}. Until then: {rater.reason}"
-                )
+        _mark_stale(task.raters, "No new label has arrived", now - task.last_received_at)
+    elif last := researchers_quiet_since(task, monitoring, now):
+        researchers = [rater for rater in task.raters if rater.tier == Tier.RESEARCHER.word]
+        _mark_stale(researchers, "No researcher has made a label", now - last)
     charted = [alert for alert in open_alerts if alert.task == task.name and alert.kind in CHARTED_KINDS]
     continued, _ = match(task.findings, charted)
     for alert in charted:
@@ -125,6 +125,14 @@ def bring_up_to_date(
         for name in set(shown.concerns) & set(raters):
             if named is None or name == named.rater:  # later labels have cleared the other candidates
                 _escalate(raters[name], state, gone + shown.summary)
+
+
+def _mark_stale(raters: Sequence[RaterResult], silence: str, lasted: timedelta) -> None:
+    for rater in raters:
+        if rater.state in (State.OK, State.NO_MINIMUM):
+            _escalate(
+                rater, State.STALE, f"{silence} for {count(lasted.days, 'day')}. Until then: {rater.reason}"
+            )
 
 
 def _escalate(rater: RaterResult, state: State, reason: str) -> None:

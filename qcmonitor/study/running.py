@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qcmonitor.monitor.alerts import MONITOR, Alert, reconcile
+from qcmonitor.monitor.gaps import find_gaps
 from qcmonitor.monitor.results import GAP_KINDS
 from qcmonitor.monitor.snapshot import Snapshot, current_fingerprints
 from qcmonitor.monitor.words import count, listed
@@ -91,8 +92,6 @@ class Running(Retraining, Sampling, Inbox):
 
     def check_gaps(self) -> list[int]:
         """Raise alerts for overdue gold, unchecked raters and quiet feeds, and return the new ones' ids."""
-        from qcmonitor.monitor.gaps import find_gaps
-
         snapshot = self.snapshot()
         current = [result for result in snapshot.tasks if result.task not in snapshot.out_of_date]
         gaps = find_gaps(current, snapshot.settings, self.now())

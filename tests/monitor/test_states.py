@@ -140,3 +140,13 @@ def test_gold_that_comes_after_all_the_labelling_names_the_poor_one_of_two(new_s
     assert state(study, labels("e1", GOLD, day=2))[0] == "below_minimum"
     assert result(study, "r2").state == "ok"
     assert [pack.rater for pack in study.packs()] == ["r1"]
+
+
+def test_neither_training_nor_the_algorithm_keeps_a_stopped_feed_fresh(new_study):
+    study = new_study(clock=(clock := Clock(1)))
+    assert state(study, labels("r1", GOOD), labels("model", GOOD), labels("e1", GOLD))[0] == "ok"
+    clock.day = 21
+    assert state(study, labels("r1", GOOD[:3], day=20, purpose="training"))[0] == "stale"
+    found, reason = state(study, labels("model", GOOD, day=20, first_item=300))
+    assert (found, reason[:43]) == ("stale", "No researcher has made a label for 20 days.")
+    assert [(alert.kind, alert.vanished) for alert in study.alert_records()] == [("quiet_feed", False)]
