@@ -1,5 +1,6 @@
 """Krippendorff's alpha (Computing Krippendorff's Alpha-Reliability, 2011)."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import log, nan, sqrt
 from typing import Any, Literal, TypeAlias
@@ -17,6 +18,7 @@ from qcmonitor.stats.results import TOO_FEW, Estimate, Floats
 Level: TypeAlias = Literal["nominal", "ordinal", "interval", "ratio"]
 # For each item, the mean distance between its ratings and from them to all ratings.
 _Parts: TypeAlias = tuple[Floats, Floats, Slips]
+_MOST_PAIRED = 100  # ratings of one item, up to which visiting their pairs is the quicker way
 
 
 @dataclass(frozen=True)
@@ -96,26 +98,32 @@ def _ratio(table: Ratings) -> _Parts:
     if len(values) <= 300:
         coded = replace(table, value=codes)
         return *_by_matrix(coded, shares, _ratio_distance(values[:, None], values))[:2], MEASUREMENTS
-    away = table.item_means(_mean_ratio_distance(values, shares)[codes])
-    return pairwise_disagreement(table, _ratio_distance), away, MEASUREMENTS
+    # Visiting every pair is quadratic, so many values, or many raters of an item, go by coordinates.
+    crowded = table.sizes.max() > _MOST_PAIRED
+    observed = np.zeros(len(table.count)) if crowded else pairwise_disagreement(table, _ratio_distance)
+    away = np.zeros(len(values))
+    for coordinate in _ratio_coordinates(values):
+        squares = np.square(coordinate - shares @ coordinate)
+        away += squares + shares @ squares
+        if crowded:
+            observed += 2 * table.item_variances(coordinate[codes])
+    return observed, table.item_means(away[codes]), MEASUREMENTS
 
 
 def _ratio_distance(a: Floats, b: Floats) -> Floats:
     return np.square((a - b) / np.maximum(a + b, 1e-300))
 
 
-def _mean_ratio_distance(values: Floats, shares: Floats) -> Floats:
-    """From each value to all values.
+def _ratio_coordinates(values: Floats) -> Iterator[Floats]:
+    """Coordinates whose squared differences add up to the ratio distance.
 
-    Visiting every pair is quadratic. But 1 - distance = 4ab / (a + b)^2 is the integral over log t of
-    4 f(ta) f(tb), with f(x) = x exp(-x), and the trapezoid rule gives that to rounding error in linear time.
+    With f(x) = x exp(-x), that distance is the integral over log t of 2 (f(ta) - f(tb))^2, and the trapezoid
+    rule gives it to about ten digits. The integral holds only half of the distance from 0.
     """
     step, zero = 0.3, values == 0
-    nearness = zero * shares[zero].sum()
-    for t in np.exp(np.arange(-log(values.max()) - 16, 4 - log(values[~zero].min()), step)):
-        bump = t * values * np.exp(-t * values)
-        nearness += 4 * step * (shares @ bump) * bump
-    return np.asarray(1 - nearness)
+    yield sqrt(0.5) * zero
+    for t in np.exp(np.arange(-log(values.max()) - 14, 3.5 - log(values[~zero].min()), step)):
+        yield sqrt(2 * step) * t * values * np.exp(-t * values)
 
 
 _METRICS = {"nominal": _nominal, "ordinal": _ordinal, "interval": _interval, "ratio": _ratio}

@@ -131,11 +131,7 @@ def standard_error_of_measurement(ratings: RatingsLike) -> Estimate:
     table = measured(ratings)
     if table.n_items < 2:
         return Estimate(undefined="fewer than two items were rated twice")
-    values = table.value - table.value[np.searchsorted(table.item, table.item)]
-    freedom = table.sizes - 1
-    spread = (
-        table.item_means(np.square(values - table.item_means(values)[table.item])) * table.sizes / freedom
-    )
+    spread, freedom = table.item_variances(table.value), table.sizes - 1
     weight = table.count * freedom
     sums = summed(spread, np.ones(len(spread)), weight, squares=weight * freedom, subjects=table.subjects)
     sem = sqrt(sums.ratio)

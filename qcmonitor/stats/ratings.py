@@ -42,6 +42,19 @@ class Ratings:
     def item_means(self, values: Floats) -> Floats:
         return np.bincount(self.item, values, len(self.count)) / self.sizes
 
+    def item_variances(self, values: Floats) -> Floats:
+        """Exactly 0 for an item whose values are alike."""
+        values = values - values[self._first_of_item]
+        return (
+            self.item_means(np.square(values - self.item_means(values)[self.item]))
+            * self.sizes
+            / (self.sizes - 1)
+        )
+
+    @cached_property
+    def _first_of_item(self) -> Integers:
+        return np.asarray((np.cumsum(self.sizes) - self.sizes).astype(np.intp)[self.item])
+
     def select(self, keep: Any) -> "Ratings":
         """The items for which `keep` is true."""
         if keep.all():

@@ -163,3 +163,17 @@ def test_the_cells_that_hold_a_rating_stand_for_the_whole_table(raters):
         found, expected = (statistic(coded(given, subject=subject)) for given in (cells, table))
         assert not expected.undefined
         np.testing.assert_equal(vars(found), vars(expected))
+
+
+@pytest.mark.parametrize(("items", "raters"), [(200, 3), (4, 110)])
+@pytest.mark.parametrize("level", [0, 1e8])  # with zeros, and with ratios within a millionth of 1
+def test_ratio_alpha_of_many_values_is_that_from_all_their_pairs(items, raters, level):
+    rng = np.random.default_rng(0)
+    table = level + (rng.normal(5, 4, (items, 1)) + rng.normal(0, 3, (items, raters))).clip(0)
+
+    def mean_distance(values):
+        distances = ((values[:, None] - values) / np.maximum(values[:, None] + values, 1e-300)) ** 2
+        return distances.sum() / (len(values) * (len(values) - 1))
+
+    expected = 1 - np.mean([mean_distance(row) for row in table]) / mean_distance(table.ravel())
+    assert stats.krippendorff_alpha(table, level="ratio").estimate == pytest.approx(expected, abs=1e-7)
