@@ -8,6 +8,7 @@ clock. `--keep` holds the simulated studies for the next run. It exits 1 if a po
 """
 
 import argparse
+import gc
 import itertools
 import json
 import re
@@ -39,7 +40,7 @@ from qcmonitor.simulation.trial import Change, Trial
 from qcmonitor.store.alerts import alerts
 
 ROUNDS, CLIENTS, POSTS, BATCH = 3, 20, 10, 25
-TIMED_ONCE_MS = 1500  # anything slower
+TIMED_ONCE_MS = 1500  # a method that is slower
 WEEKS, LABELS_AN_ITEM = 40, 2.15
 TASK = '[tasks.t{}]\nscale = "nominal"\ncategories = [0, 1, 2]\nminimum = 0.5\nreading = "blind"\n'
 
@@ -55,7 +56,7 @@ class Size:
 SIZES = {
     "small": Size(10_000, 5, 2),
     "large": Size(1_000_000, 500, 2),
-    "long": Size(100_000, 50, 4, history=2000),
+    "long": Size(100_000, 50, 4, history=3000),
 }
 
 
@@ -208,9 +209,10 @@ def measure(folder, *, with_clients):
     with Study(folder) as study, Study(folder) as served, serving(served) as address:
         token = study.add_token("benchmark", ["post", "read"])
         times["Loading ahead, once a cycle"].append(timed(partial(load_ahead, served)))
-        calls = requests(study, address, token) | read_methods(study)
+        methods = read_methods(study)
+        calls = requests(study, address, token) | methods
         for _, (name, call) in itertools.product(range(ROUNDS), calls.items()):
-            if name not in times or times[name][0][0] < TIMED_ONCE_MS:
+            if name not in methods or name not in times or times[name][0][0] < TIMED_ONCE_MS:
                 times[name].append(timed(call))
         if with_clients:
             posting = partial(post_during_cycles, study, address, token)
@@ -223,6 +225,7 @@ def main():
     parser.add_argument("--study", choices=SIZES, nargs="+", default=list(SIZES))
     parser.add_argument("--database", choices=["sqlite", "postgresql"], nargs="+", default=["sqlite"])
     parser.add_argument("--keep", type=Path)
+    gc.set_threshold(100_000)  # as the command line does
     given, columns = parser.parse_args(), {}
     server = Postgres() if "postgresql" in given.database else None
     try:

@@ -79,4 +79,10 @@ class Exporting(Alerting):
 
 
 def _plain(table: "pd.DataFrame") -> "pd.DataFrame":
-    return table.astype(dict.fromkeys(table.select_dtypes("category"), "str"))
+    """With text in place of categories. `astype` would make a Python string of every cell."""
+    coded = {name: column.cat for name, column in table.select_dtypes("category").items()}
+    texts = {
+        n: c.categories.astype("str").array.take(c.codes.to_numpy(), allow_fill=True)
+        for n, c in coded.items()
+    }
+    return table.assign(**texts)
