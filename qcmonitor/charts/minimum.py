@@ -5,6 +5,7 @@ label's budget is spent twice, so by Bonferroni's inequality the budget holds.
 """
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -88,7 +89,7 @@ class _Test:
                 continue
             if reference is Reference.EXPERT and self.review.differs(self.rater, at):
                 so_far = so_far[self.review.drawn[so_far.read]]
-            if self._chance(self._unexplained(so_far, at)) <= risk:
+            if self._chance(self._unexplained(so_far, at)) <= risk and self._short_today(so_far):
                 return self._signal(reference, so_far, at)
         return None
 
@@ -151,6 +152,11 @@ class _Test:
             variance = max(variance, totals @ totals * units / (units - 1))
         score = excess.sum() / np.sqrt(variance) if variance > 0 else 0
         return float(stdtr(np.inf if subjects is None else units - 1, -score))
+
+    def _short_today(self, pairs: Pairs) -> bool:
+        """Whether they fall short of it on today's consensus too: the first to read may be outvoted."""
+        today = replace(pairs, first_reference=pairs.reference)
+        return self._chance(today.where(~np.isnan(pairs.reference))) < 0.5
 
     def _unexplained(self, pairs: Pairs, at: int) -> Pairs:
         """Without the pairs of an episode of drift, the rater's or a reference's: that has its own alert."""

@@ -150,3 +150,9 @@ def test_neither_training_nor_the_algorithm_keeps_a_stopped_feed_fresh(new_study
     found, reason = state(study, labels("model", GOOD, day=20, first_item=300))
     assert (found, reason[:43]) == ("stale", "No researcher has made a label for 20 days.")
     assert [(alert.kind, alert.vanished) for alert in study.alert_records()] == [("quiet_feed", False)]
+
+
+def test_a_first_expert_who_is_outvoted_puts_nobody_under_the_minimum(new_study):
+    sloppy = labels("e1", answers(np.random.default_rng(3), TRUTH, 0.45), day=1)
+    frames = labels("r1", GOOD), sloppy, labels("e2", GOLD, day=2), labels("e3", GOLD, day=3)
+    assert state(new_study(), *frames)[0] == "ok"
