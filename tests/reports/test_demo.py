@@ -50,7 +50,7 @@ def test_the_trial_ends_just_before_today_with_the_same_answers_on_any_day():
 def small_demo(monkeypatch, tmp_path):
     few = trial.demo_labels(date(2026, 3, 2)).head(20)
     monkeypatch.setattr(demo, "demo_labels", lambda today: few)
-    monkeypatch.setattr(demo.History, "play", lambda history: history._export("all"))
+    monkeypatch.setattr(demo.Events, "play", lambda events: events._export("all"))
     demo.build_demo(tmp_path)
     return few
 
