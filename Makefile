@@ -8,7 +8,7 @@ demo: $(VENV)/.installed
 	$(BIN)/qcmonitor demo
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --numprocesses auto
+	$(BIN)/pytest --numprocesses auto --dist worksteal
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check .
@@ -19,6 +19,7 @@ lint: $(VENV)/.installed-dev
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/peer_script.py
 	$(BIN)/python benchmarks/commands.py
+	$(BIN)/python benchmarks/web.py
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

@@ -29,7 +29,7 @@ class Verdict(Enum):
     TEAM = auto()  # the others at the same task changed in the same way
     RESEARCHERS = auto()  # an algorithm or expert only seems to have moved, as the researchers all did
     LEANS_TO_RESEARCHERS = auto()  # the witnesses suggest that, so far
-    LEANS_TO_PARTY = auto()  # they suggest the opposite
+    LEANS_TO_PARTY = auto()  # they do not, but say too little yet
 
 
 @dataclass(frozen=True)
@@ -127,10 +127,10 @@ def _against_researchers(ledger: Ledger, case: Case) -> tuple[Verdict, list[int]
     for_party = case.logs[~with_researchers]
     for_each = np.bincount(rows.party[theirs[~shared]], logs[~shared], 1)
     support = for_party.sum() - for_each.sum()
-    needed = LIKELY if TIERS[step[0]] == Tier.ALGORITHM else CONVINCING
+    needed, tolerated = (LIKELY, -LIKELY) if TIERS[step[0]] == Tier.ALGORITHM else (CONVINCING, 0)
     if support >= needed or len(team) < 2 or not (for_party.any() or for_each.any()):
         return Verdict.NAMED, []
-    if support >= 0:
+    if support >= tolerated:
         return Verdict.LEANS_TO_PARTY, []
     # It must hold without whoever gives most, as one researcher's drift has a chart of its own.
     return (

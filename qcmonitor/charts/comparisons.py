@@ -89,6 +89,8 @@ def compare(reads: Reads, pairs: Mapping[Reference, Pairs], design: Design) -> C
             return []
         timely = found.first_at - found.time <= design.late_after
         found = found.where(timely & (reads.tier[found.read] == step.tier))
+        if step.reference is Reference.PEERS and not design.categories and not design.overlap:
+            found = _one_of_two_peers(reads, found, step.tier)
         nothing = np.broadcast_to(KEPT(np.nan), len(found))
         own, reference = (
             side.astype(np.int16) if design.categories else np.broadcast_to(np.int16(0), len(found))
@@ -123,6 +125,22 @@ def compare(reads: Reads, pairs: Mapping[Reference, Pairs], design: Design) -> C
     order = np.concatenate([part.read for part in parts]).argsort(kind="stable")
     order = order[np.concatenate([part.at for part in parts])[order].argsort(kind="stable")]
     return _joined(parts, order)
+
+
+def _one_of_two_peers(reads: Reads, pairs: Pairs, tier: Tier) -> Pairs:
+    """In place of the median of two peers, the measurement of the one who read first.
+
+    That median carries half of either one's fault, and has no author who could answer for it.
+    """
+    if not len(two := np.flatnonzero(pairs.first_count == 2)):
+        return pairs
+    panel = np.flatnonzero(reads.gold if tier is Tier.EXPERT else reads.tier == tier)
+    panel = panel[reads.item[panel].argsort(kind="stable")]
+    first = np.searchsorted(reads.item[panel], reads.item[pairs.read[two]])
+    peer = panel[first + (panel[first] == pairs.read[two])]
+    author, reference = pairs.first_author.copy(), pairs.first_reference.copy()
+    author[two], reference[two] = reads.rater[peer], reads.corrected[peer]
+    return replace(pairs, first_author=author, first_reference=reference)
 
 
 def _joined(parts: list[Comparisons], order: Ints | slice = slice(None)) -> Comparisons:

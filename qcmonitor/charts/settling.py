@@ -1,4 +1,4 @@
-"""Lets independent expert reads settle a signal: one that named nobody, or one that the team may be behind.
+"""Lets independent expert reads settle a signal: one that named nobody, or blamed the wrong side.
 
 The charts cannot: after a signal they learn the new level. So the items that two candidates both labelled
 are compared before and since the onset, with an expert who is no candidate as the witness.
@@ -52,9 +52,8 @@ def with_settlements(reads: Reads, signals: Sequence[Signal], design: Design) ->
         later: list[Signal | None] = []
         if signal.kind == "drift" and signal.rater is None and not signal.team:
             later = [_settle(reads, signal, couple, design) for couple in combinations(signal.among, 2)]
-        elif signal.kind == "drift" and signal.rater is not None and signal.reference is Reference.RESEARCHER:
-            later = [team := _overturn(reads, signal, signal.rater, design)]
-            signal = replace(signal, overturned_at=team.signalled_at if team else None)
+        elif signal.kind == "drift" and (instead := _overturn(reads, signal, design)):
+            signal, later = replace(signal, overturned_at=instead.signalled_at), [instead]
         found += [signal, *sorted(filter(None, later), key=lambda signal: signal.signalled_at)[:1]]
     return found
 
@@ -66,16 +65,29 @@ def _settle(reads: Reads, signal: Signal, couple: tuple[int, int], design: Desig
     return None
 
 
-def _overturn(reads: Reads, signal: Signal, party: int, design: Design) -> Signal | None:
-    """A signal about the researchers, if they moved and the algorithm or expert that was named did not."""
-    own = _labels_of(reads, party)
-    onset = int(np.searchsorted(reads.time[own], signal.onset_at or 0))
-    own, near = own[max(onset - LOOK_BACK, 0) : onset + LOOK_BACK], np.zeros(len(reads), bool)
-    near[own] = True
-    tier, kept = Tier(reads.tier[own[-1]]), reads.on_items_of(near)
-    reads, own = reads.where(kept), np.flatnonzero(near[kept])
-    shared = _shared(reads, signal, own, np.flatnonzero((reads.tier == Tier.RESEARCHER) & ~reads.gold))
-    for at, mover, before, after in _verdicts(shared, signal, (party,), design):
+def _overturn(reads: Reads, signal: Signal, design: Design) -> Signal | None:
+    """Where one of the team and its reference was blamed, a signal about the other if only that one moved."""
+    if signal.team and signal.reference is Reference.ALGORITHM:
+        return _algorithm_instead(reads, signal, design)
+    if signal.rater is not None and signal.reference is Reference.RESEARCHER:
+        return _team_instead(reads, signal, signal.rater, design)
+    return None
+
+
+def _algorithm_instead(reads: Reads, signal: Signal, design: Design) -> Signal | None:
+    during = (reads.time >= (signal.onset_at or 0)) & (reads.time <= signal.signalled_at)
+    checked = reads.on_items_of(during & (reads.tier == Tier.RESEARCHER)) & (reads.tier == Tier.ALGORITHM)
+    if not checked.any():
+        return None
+    version = int(np.bincount(reads.rater[checked]).argmax())
+    for at, mover, _, _ in _verdicts(_with_team(reads, signal, version), signal, (version,), design):
+        named = replace(signal, rater=version, among=(), team=False, signalled_at=at)
+        return from_other_side(named, Reference.RESEARCHER) if mover == 0 else None
+    return None
+
+
+def _team_instead(reads: Reads, signal: Signal, party: int, design: Design) -> Signal | None:
+    for at, mover, before, after in _verdicts(_with_team(reads, signal, party), signal, (party,), design):
         if mover == 0:
             break
         # One researcher's drift has a chart of its own, so it must show without the furthest from gold.
@@ -83,9 +95,21 @@ def _overturn(reads: Reads, signal: Signal, party: int, design: Design) -> Signa
         worst = np.bincount(seen.rival_author, _apart(seen.rival, seen.witness, design)).argmax()
         before, rest = (part[part.rival_author != worst] for part in (before, after))
         if len(before) and len(rest) and _chances(before, rest, at, signal, design)[1] < LARGEST_RISK:
-            team = np.unique(after.rival_author).tolist()
+            team, tier = np.unique(after.rival_author).tolist(), Tier(reads.tier[reads.rater == party][-1])
             return about_researchers(replace(signal, signalled_at=at), team, tier)
     return None
+
+
+def _with_team(reads: Reads, signal: Signal, party: int) -> Shared:
+    """The items near the onset that an algorithm or expert shares with any researcher."""
+    own, near = np.zeros((2, len(reads)), bool)
+    own[_labels_of(reads, party)] = True
+    team = (reads.tier == Tier.RESEARCHER) & ~reads.gold
+    rows = np.flatnonzero(team & reads.on_items_of(own))
+    onset = int(np.searchsorted(reads.time[rows], signal.onset_at or 0))
+    near[rows[max(onset - LOOK_BACK, 0) : onset + LOOK_BACK]] = True
+    kept = reads.on_items_of(near)
+    return _shared(reads.where(kept), signal, np.flatnonzero(own[kept]), np.flatnonzero(team[kept]))
 
 
 def _verdicts(

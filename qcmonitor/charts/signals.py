@@ -59,7 +59,7 @@ class Signal:
     onset_range: tuple[int, int] | None = None
     team: bool = False  # the change is common to those in `among`
     confirmed_at: int | None = None  # when gold showed that an `independence` signal is copying
-    overturned_at: int | None = None  # when gold showed that the researchers had moved, and not `rater`
+    overturned_at: int | None = None  # when gold showed that the other side had moved instead
 
     @property
     def parties(self) -> tuple[int, ...]:

@@ -98,6 +98,8 @@ def _before_and_after(
         return None, _figures(analysis, pairs[theirs & (time > max(restarts, default=-np.inf))])
 
     onset = signal.signalled_at if signal.onset_at is None else signal.onset_at
+    if not (time[theirs] >= onset).any():  # an algorithm may have labelled everything beforehand
+        time = pairs.first_at
     before = theirs & (time < onset)
     if restarts and (recent := before & (time > max(restarts))).sum() >= FIRST_WINDOW:
         before = recent
@@ -196,9 +198,10 @@ def _verdict(signal: Signal, finding: Finding, tier: Tier) -> tuple[str, str]:
             "Send a sample of their recent items to an expert. Retrain only if that shows a fault.",
         )
     if signal.overturned_at is not None:
+        mover = "the algorithm" if signal.team else "the researchers"
         return (
-            "Later expert reads show that the researchers moved instead. They have an alert of their own.",
-            "Dismiss this alert, and act on the one about the team.",
+            f"Later expert reads show that {mover} moved instead.",
+            f"Dismiss this alert, and act on the one about {mover}.",
         )
     if signal.rater is not None:
         return "", _UNCONFIRMED if finding.unconfirmed else _ADVICE[tier]

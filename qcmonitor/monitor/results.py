@@ -76,7 +76,7 @@ class Finding(Record):
     after: Figures | None = None
     labels_since_onset: int | None = None
     unconfirmed: bool = False  # a drift that today's figures do not bear out
-    overturned: bool = False  # later gold shows that the researchers moved, and not `rater`
+    overturned: bool = False  # later gold shows that the other side moved instead
 
     @property
     def concerns(self) -> list[str]:

@@ -119,7 +119,7 @@ def bring_up_to_date(
         named = settling(alert, task.findings)
         # An alert that named someone stops accusing them while the labels cannot tell who moved.
         today = continued.get(alert.id)
-        shown = today if today and alert.rater and (today.overturned or not today.rater) else alert
+        shown = today if today and (today.overturned or (alert.rater and not today.rater)) else alert
         gone = f"Alert {alert.id} is still open, but its signal has gone. It said: " if alert.vanished else ""
         state = State(shown.kind) if shown.rater and not shown.overturned else State.UNCLEAR
         for name in set(shown.concerns) & set(raters):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.trials import CLASSES, GRADES, ONSET, SIZES, accused, found, trial_with, week_of, with_reads
 
+from qcmonitor.roles import Tier
 from qcmonitor.simulation.trial import ALGORITHM, CASES, TEAM, Change
 
 MANY_CLASSES = replace(CLASSES, prevalence=(1,) * 19 + (6,))
@@ -124,6 +125,15 @@ def test_late_gold_overturns_a_signal_about_the_algorithm_only_if_the_team_moved
     assert (first.overturned_at is not None) == (party == TEAM)
 
 
+def test_gold_clears_the_team_of_the_faults_of_an_algorithm_that_labelled_everything_beforehand():
+    simulated = trial_with(SIZES, (ALGORITHM, "bias", 1))
+    reads = simulated.reads
+    beforehand = with_reads(simulated, time=np.where(reads.tier == Tier.ALGORITHM, 0, reads.time))
+    team, model = found(beforehand).signals
+    assert (team.team, team.overturned_at) == (True, model.signalled_at)
+    assert (simulated.names[model.rater], model.fault) == ("model-v1", "measures_high")
+
+
 def test_a_second_expert_shows_that_the_team_moved_and_not_the_first():
     simulated = trial_with(SIZES, (TEAM, "bias", 1), algorithm_error=None, experts=2, gold_share=0.4)
     assert [signal.team for signal in found(simulated).signals] == [True]
@@ -207,3 +217,11 @@ def test_one_mistyped_measurement_neither_alarms_nor_blinds():
     value = simulated.reads.value.copy()
     value[np.flatnonzero(simulated.reads.rater == simulated.rater("r02"))[[3, 30, 300]]] *= 1000
     assert accused(simulated, found(with_reads(simulated, value=value))) == [("drift", "r01")]
+
+
+def test_of_three_who_measure_each_item_the_steady_two_are_not_named():
+    peers = {"researchers": 3, "readers_per_item": 3, "algorithm_error": None, "experts": 0}
+    simulated = trial_with(SIZES, ("r02", "bias", 4), **peers)
+    by_day = with_reads(simulated, time=simulated.reads.time // 86_400_000_000)
+    (signal,) = found(by_day).signals
+    assert simulated.rater("r02") in signal.parties
