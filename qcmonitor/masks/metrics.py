@@ -28,10 +28,6 @@ class MaskScores:
     mean_distance: float = nan  # over the voxels of both surfaces
     surface_dice: float = nan  # the share of both surfaces that lies within the tolerance of the other
 
-    @property
-    def jaccard(self) -> float:
-        return self.dice / (2 - self.dice)
-
 
 def compare(mask: Region, reference: Region, *, tolerance: float) -> MaskScores:
     grid = common_grid([reference, mask])
