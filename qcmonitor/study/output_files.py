@@ -9,6 +9,7 @@ from pathlib import Path
 
 from qcmonitor.errors import UserError
 
+_OTHER_FORMATS = (".xlsx", ".xls", ".ods", ".tsv", ".json", ".parquet")
 _RECEIPTS = ".written"  # in the study's folder: for each path, the hash of what was last written there
 
 
@@ -21,6 +22,8 @@ def draft_of(path: Path, study_folder: Path, *, if_stuck: str = "Close it, and t
     if path.is_char_device() or path.is_fifo():
         yield path
         return
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise UserError(f"Tables are written as CSV, which spreadsheets open. Name it {path.stem}.csv.")
     target = path.resolve()
     receipt = study_folder / _RECEIPTS / hashlib.sha256(os.fsencode(target)).hexdigest()
     draft = target.parent / f".{secrets.token_hex(8)}.tmp"

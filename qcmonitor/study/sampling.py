@@ -101,6 +101,12 @@ class Sampling(Worklists):
             raise UserError("A share of re-reads or second reads must be from 0 to 1, such as 0.1.")
         if (reread_share or second_read_share) and not request.readers:
             raise UserError("For re-reads or second reads, name the readers with --reader.")
+        for name in (name for name in request.readers if "," in name and name not in defaults.readers):
+            if not any(self.settings.same_person(name, known.rater) for known in self.snapshot().raters):
+                raise UserError(
+                    f"No rater is called {name!r}. Give each reader a --reader of their own, "
+                    f"or list this one in readers under [sampling.{chosen.word}]."
+                )
         with ExitStack() as files, self._recording("sample") as entry:
             drawn = self._draw(entry, request, None if output is None else Path(output), files)
         if drawn is None:

@@ -114,7 +114,7 @@ class Workspace:
     def _recording(self, action: str, reason: str | None = None) -> AbstractContextManager[Entry]:
         """An action that asks for a reason must be given one."""
         if reason is not None and not reason.strip():
-            raise UserError(f"The audit trail needs a reason for this {action}. Say why in a few words.")
+            raise UserError("The audit trail needs a reason for this. Say why in a few words.")
         return self.database.recording(action, actor=self.actor, reason=(reason or "").strip())
 
     def _task(self, name: str) -> str:

@@ -242,6 +242,8 @@ def test_the_blind_share_of_an_assisted_task_gives_the_independent_figure(new_st
         ({"tasks": ["size"]}, "nothing to draw"),
         ({"raters": ["r1"]}, "Did you mean 'r01'"),
         ({"readers": ["r01"]}, "in the researcher tier"),
+        ({"readers": ["e1,e2"]}, "a --reader of their own"),
+        ({"output": "list.xlsx"}, "Name it list.csv"),
         ({"reread_share": 0.1}, "name the readers"),
         ({"output": "no/such/folder/list.csv"}, "cannot be written"),
     ],
