@@ -74,7 +74,7 @@ class Workspace:
         return moment(self._clock())
 
     def save_table(self, table: "pd.DataFrame", output: str | os.PathLike[str]) -> None:
-        """Write CSV that is safe in a spreadsheet. It replaces only this study's own unedited output."""
+        """Write CSV that is safe in a spreadsheet. A table that it may not replace is set aside."""
         from qcmonitor.sources.spreadsheet import write_csv
 
         with draft_of(Path(output), self.folder) as draft:

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from support.studies import SETTINGS, Clock, labels
 
-from qcmonitor import Study, UserError
+from qcmonitor import Study
 from qcmonitor.cli import main
 
 
@@ -71,8 +71,8 @@ def test_a_folder_that_is_no_study_is_left_alone(command, tmp_path):
     assert list(tmp_path.iterdir()) == []
 
 
-@pytest.mark.parametrize("name", ["study.db", "study.toml", "good.csv"])
-def test_no_table_or_page_is_written_over_the_study_or_its_labels(command, folder, name):
+@pytest.mark.parametrize("name", ["study.db", "study.toml"])
+def test_no_table_or_page_is_written_over_the_study(command, folder, name):
     with Study(folder) as study:
         study.import_labels(folder / "good.csv")
     before = (folder / name).read_bytes()
@@ -87,9 +87,10 @@ def test_a_worklist_is_replaced_until_somebody_types_into_it(new_study, tmp_path
     for _ in range(2):
         study.sample("expert", 2, output=path)
     path.write_text(answered := path.read_text().replace("finding", "finding,pos"))
-    with pytest.raises(UserError, match="edited since"):
-        study.sample("expert", 2, output=path)
-    assert (path.read_text(), len(study.draws())) == (answered, 2)
+    study.sample("expert", 2, output=path)
+    (kept,) = set(tmp_path.iterdir()) - {path}
+    assert (kept.name, kept.read_text()) == ("worklist-kept-1.csv", answered)
+    assert "pos" not in path.read_text()
 
 
 def test_a_misspelt_reader_is_not_just_told_that_nothing_waits(command, folder):
