@@ -64,9 +64,9 @@ def build_case(
     return Case(party, alternative, past, past[start:], before, logs[start:], stop)
 
 
-def judge(ledger: Ledger, case: Case, heights: Floats) -> tuple[Verdict, list[int]]:
-    """The verdict, and who else may have moved."""
-    verdict, others = _hear_witnesses(ledger, case, heights)
+def judge(ledger: Ledger, case: Case, heights: Floats, named_peers: Bools) -> tuple[Verdict, list[int]]:
+    """The verdict, and who else may have moved. `heights` and `named_peers` have an entry for each party."""
+    verdict, others = _hear_witnesses(ledger, case, heights, named_peers)
     if not ledger.rising[case.alternative]:
         return _against_researchers(ledger, case) if verdict is Verdict.NAMED else (verdict, others)
     # Closer agreement is said of a researcher or of the whole team, never of the algorithm.
@@ -88,7 +88,9 @@ def misled(ledger: Ledger, case: Case, culprits: Ints, parties: int) -> Floats:
     )
 
 
-def _hear_witnesses(ledger: Ledger, case: Case, heights: Floats) -> tuple[Verdict, list[int]]:
+def _hear_witnesses(
+    ledger: Ledger, case: Case, heights: Floats, named_peers: Bools
+) -> tuple[Verdict, list[int]]:
     rows = ledger.rows
     start = int(np.searchsorted(rows.at, rows.at[case.rows[0]]))
     if team := _changed_alike(ledger, case, start):
@@ -103,7 +105,8 @@ def _hear_witnesses(ledger: Ledger, case: Case, heights: Floats) -> tuple[Verdic
         for_rival = logs[mirror, _apart(rows, theirs, case.party)]
         support = for_party.sum() - for_rival.sum()
         lead = case.strength - logs.sum(1).max()
-        if min(support, lead) <= -CONVINCING:
+        # A named peer's own chart has learnt their new level, so its calm says nothing for them.
+        if min(support, lead) <= -CONVINCING or (named_peers[rival] and for_party.sum() < CONVINCING):
             return Verdict.RIVAL, [rival]
         if support < CONVINCING or lead < 1 or heights[rival] > heights[case.party] / 2:
             doubts.append((rival, bool(for_party.any() or for_rival.any())))
@@ -124,11 +127,16 @@ def _against_researchers(ledger: Ledger, case: Case) -> tuple[Verdict, list[int]
     logs, shared = ledger.logs(theirs)[~ledger.rising], rows.other[theirs] == case.party
     logs = logs[logs[:, shared].sum(1).argmax()]  # the same change, seen from their side
     team = np.unique(rows.party[theirs[shared]]).tolist()
-    for_party = case.logs[~with_researchers]
-    for_each = np.bincount(rows.party[theirs[~shared]], logs[~shared], 1)
+    if len(team) < 2:
+        return Verdict.NAMED, []
+    # A witness who comes late may still be reading labels from before the change.
+    own_time, their_time = rows.time[case.rows], rows.time[theirs]
+    for_party = case.logs[~with_researchers & (own_time >= own_time[with_researchers].min())]
+    heard = ~shared & (their_time >= their_time[shared].min())
+    for_each = np.bincount(rows.party[theirs[heard]], logs[heard], 1)
     support = for_party.sum() - for_each.sum()
     needed, tolerated = (LIKELY, -LIKELY) if TIERS[step[0]] == Tier.ALGORITHM else (CONVINCING, 0)
-    if support >= needed or len(team) < 2 or not (for_party.any() or for_each.any()):
+    if support >= needed or not (for_party.any() or for_each.any()):
         return Verdict.NAMED, []
     if support >= tolerated:
         return Verdict.LEANS_TO_PARTY, []

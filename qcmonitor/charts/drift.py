@@ -118,6 +118,9 @@ class Charts:
         alternative = int(self.state[:, party].argmax())
         return build_case(self.ledger, party, alternative, self.learnt_from[party], self.started[party], stop)
 
+    def _judge(self, case: Case) -> tuple[Verdict, list[int]]:
+        return judge(self.ledger, case, self.state.sum(0), self.named & (self.tier == self.tier[case.party]))
+
     def _examine(self, party: int, stop: int) -> None:
         height = float(self.state[:, party].sum()) / self.limit
         if height < 1:  # another party's signal at this instant has explained it
@@ -126,11 +129,11 @@ class Charts:
         has_changed = min(case.strength, strength_against_own_past(ledger, case)) >= LEAST_STRENGTH
         if not (has_changed and shows_plainly(ledger, case)):
             # Someone's past from before their alert can hide a fall from where they have been since.
-            if self.named[party] and judge(ledger, case, self.state.sum(0))[0] is Verdict.NAMED:
+            if self.named[party] and self._judge(case)[0] is Verdict.NAMED:
                 self.withheld.append((case, []))
             self.state[:, party] /= 2 * height
             return
-        verdict, others = judge(ledger, case, self.state.sum(0))
+        verdict, others = self._judge(case)
         strength = strength_in_new_mix(ledger, case)
         standing = height * np.exp(min(strength - case.strength, 0) - owed_to_one(ledger, case))
 

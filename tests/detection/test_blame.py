@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from support.trials import CLASSES, GRADES, ONSET, SIZES, accused, found, trial_with, week_of, with_reads
 
+from qcmonitor.reads import DAY
 from qcmonitor.roles import Tier
 from qcmonitor.simulation.trial import ALGORITHM, CASES, TEAM, Change
 
@@ -132,6 +133,22 @@ def test_gold_clears_the_team_of_the_faults_of_an_algorithm_that_labelled_everyt
     team, model = found(beforehand).signals
     assert (team.team, team.overturned_at) == (True, model.signalled_at)
     assert (simulated.names[model.rater], model.fault) == ("model-v1", "measures_high")
+
+
+def test_experts_who_read_days_after_one_who_slipped_are_not_named():
+    trial = replace(SIZES, algorithm_error=None, gold_share=0.6, expert_error=0.4)
+    simulated = trial_with(trial, ("e1", "careless", 8))
+    steady, reads = trial_with(trial).reads, simulated.reads
+    second = steady[steady.gold]  # the same items, as neither simulation draws them differently
+    assert np.array_equal(second.item, reads.item[reads.gold])
+    value = second.value + np.random.default_rng(0).normal(0, 1, len(second))
+    second = replace(
+        second, rater=second.rater * 0 + 9, time=second.time + 7 * DAY, value=value, corrected=value
+    )
+    both = {name: np.r_[column, vars(second)[name]] for name, column in vars(reads).items()}
+    assert [signal.rater for signal in found(with_reads(simulated, **both)).signals] == [
+        simulated.rater("e1")
+    ]
 
 
 def test_a_second_expert_shows_that_the_team_moved_and_not_the_first():
