@@ -14,9 +14,10 @@ import pandas as pd
 from qcmonitor.charts.detection import detect
 from qcmonitor.charts.signals import Design
 from qcmonitor.monitor.pairing import pair
-from qcmonitor.reads import DAY, Reads
+from qcmonitor.reads import Reads
 from qcmonitor.roles import Tier
 from qcmonitor.scales.consensus import median, most_frequent
+from qcmonitor.times import DAY
 
 TASKS = {"labelROI": 4, "densityTILs": 0}  # each column's number of categories
 FALSE_ALERT_EVERY = 10_000

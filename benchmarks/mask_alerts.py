@@ -14,13 +14,13 @@ import pandas as pd
 
 from qcmonitor.charts.detection import detect
 from qcmonitor.charts.signals import Design
+from qcmonitor.monitor.outlines.analysis import with_extents, with_scores
 from qcmonitor.monitor.pairing import pair
-from qcmonitor.monitor.segmentation import with_extents, with_scores
-from qcmonitor.reads import DAY
 from qcmonitor.simulation.demo_masks import draw_outlines
 from qcmonitor.simulation.labels import simulate
 from qcmonitor.simulation.trial import CASES, Change, Trial
 from qcmonitor.store.masks import MEASURES
+from qcmonitor.times import DAY
 
 STEADY = Trial(prevalence=(), size=11, size_spread=0.3, error=0.6, labels_a_week=25)
 BUDGET, START = 10_000, 20

@@ -21,9 +21,9 @@ from qcmonitor.monitor.results import CHARTED_KINDS
 from qcmonitor.sampling.lottery import Lottery
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.base import Compared
-from qcmonitor.scales.figures import microseconds
 from qcmonitor.simulation.labels import simulate
 from qcmonitor.simulation.trial import Trial
+from qcmonitor.times import microseconds
 
 CLASSES = Trial(researchers=12, weeks=52, labels_a_week=30, gold_share=1)
 SIZES = replace(CLASSES, prevalence=(), error=2, expert_error=0.5, heavy_tails=True)

@@ -9,8 +9,9 @@ from sqlalchemy import Connection
 
 from qcmonitor.audit.actions import Import
 from qcmonitor.audit.scope import Scope
-from qcmonitor.scales.figures import Moment, Record, microseconds
+from qcmonitor.scales.figures import Moment, Record
 from qcmonitor.store.cycle_log import cycles_ended_by
+from qcmonitor.times import microseconds
 
 
 class LoggedCycle(Record):

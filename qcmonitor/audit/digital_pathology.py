@@ -8,10 +8,10 @@ from datetime import timedelta
 import numpy as np
 import pandas as pd
 
+from qcmonitor.arrays import Bools
 from qcmonitor.config import Settings
 from qcmonitor.config.settings import name_key
-from qcmonitor.monitor.ledger import Ledger, utc_times
-from qcmonitor.reads import Bools
+from qcmonitor.monitor.answers.listing import Ledger, utc_times
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.figures import Interval, Record

@@ -16,7 +16,8 @@ from qcmonitor.monitor.states import judge
 from qcmonitor.reads import Pairs
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.base import Compared
-from qcmonitor.scales.figures import Figures, Interval, Record, moment
+from qcmonitor.scales.figures import Figures, Interval, Record
+from qcmonitor.times import moment
 
 _WHOLE_TIER = -1  # in place of a rater's code
 

@@ -2,13 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from datetime import timedelta
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Bools
 from qcmonitor.audit import actions
 from qcmonitor.audit.cycle_gaps import cycle_gaps, load_cycles
 from qcmonitor.audit.digital_pathology import validation
@@ -25,20 +25,19 @@ from qcmonitor.config.settings import name_key
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.alerts import Alert, load_alerts, match
 from qcmonitor.monitor.analysis import Analysis
+from qcmonitor.monitor.answers.listing import Ledger
 from qcmonitor.monitor.assessment import analyse_task, assess
 from qcmonitor.monitor.detail import rater_detail
-from qcmonitor.monitor.ledger import Ledger
 from qcmonitor.monitor.results import CHARTED_KINDS, RaterResult, TaskResult
 from qcmonitor.monitor.snapshot import bring_up_to_date
 from qcmonitor.monitor.workflow import DrawProgress
-from qcmonitor.reads import DAY, Bools
 from qcmonitor.retraining.packs import load_packs
 from qcmonitor.retraining.roster import load_roster
 from qcmonitor.roles import Purpose, Tier
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.auditing import first_deliveries
 from qcmonitor.store.labels import TaskLabels, load_labels, stored_tasks
 from qcmonitor.store.terms import texts_of
+from qcmonitor.times import DAY, microseconds, moment
 
 MOST_PLOTTED_ALERTS = 30
 
@@ -231,7 +230,7 @@ def _count_labels(ledger: Ledger, in_period: Bools, settings: Settings) -> Label
         stored=in_period.sum(),
         voided=in_period.sum() - len(times),
         set_aside=np.isin(rows.purpose[live], [Purpose.TRAINING, Purpose.ADJUDICATION]).sum(),
-        late=(delay > settings.monitoring.stale_after // timedelta(microseconds=1)).sum(),
+        late=(delay > microseconds(settings.monitoring.stale_after)).sum(),
         median_delay_days=np.median(delay) / DAY if len(times) else None,
         first_label_at=times[0] if len(times) else None,
         last_label_at=times[-1] if len(times) else None,

@@ -6,8 +6,8 @@ Kottner et al. (2011), J Clin Epidemiol 64:96.
 from dataclasses import dataclass
 
 from qcmonitor.audit.dossier import Dossier
-from qcmonitor.monitor.words import count, listed
 from qcmonitor.roles import Tier
+from qcmonitor.words import count, listed
 
 
 @dataclass(frozen=True)

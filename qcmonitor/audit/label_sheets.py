@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.audit.bundle import add_to_sheet
 from qcmonitor.audit.pseudonyms import Pseudonyms, code_texts
 from qcmonitor.monitor.analysis import Analysis
-from qcmonitor.monitor.ledger import Ledger, blocks, identifier_ids, utc_times
-from qcmonitor.reads import Bools, Floats, Ints, Pairs
+from qcmonitor.monitor.answers.listing import Ledger, blocks, identifier_ids, utc_times
+from qcmonitor.reads import Pairs
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.base import ScoredScale
 from qcmonitor.scales.mask import PREFIX, OutlinePairs

@@ -14,13 +14,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import BaseModel
 
+from qcmonitor.arrays import Bools, Ints
 from qcmonitor.audit.known_names import KnownNames
 from qcmonitor.audit.names_in_text import LONG_NUMBER, NameFinder, identifiers, replaced
 from qcmonitor.config import Settings
 from qcmonitor.config.settings import Raters, name_key
 from qcmonitor.monitor.alerts import COVERS_LABELS_UNTIL, Step
 from qcmonitor.monitor.results import Remark
-from qcmonitor.reads import Bools, Ints
 from qcmonitor.roles import Tier
 from qcmonitor.store.terms import ids_of
 

@@ -12,7 +12,8 @@ from qcmonitor.audit.dossier import Dossier
 from qcmonitor.audit.pseudonyms import Pseudonyms
 from qcmonitor.audit.restatement import Restated
 from qcmonitor.audit.settings_history import Change
-from qcmonitor.scales.figures import Record, moment
+from qcmonitor.scales.figures import Record
+from qcmonitor.times import moment
 
 CONTENTS = {
     "labels": "Every label on the items covered, voided and corrected ones included",

@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
-from qcmonitor.reads import Bools, Ints
-from qcmonitor.scales.figures import Moment, Record, microseconds
+from qcmonitor.arrays import Bools, Ints
+from qcmonitor.scales.figures import Moment, Record
 from qcmonitor.store.labels import NOW
+from qcmonitor.times import microseconds
 
 
 class Period(Record):

@@ -11,9 +11,10 @@ from sqlalchemy import Connection
 
 from qcmonitor.audit.pseudonyms import Pseudonyms
 from qcmonitor.config import Settings
-from qcmonitor.scales.figures import Moment, Record, moment
+from qcmonitor.scales.figures import Moment, Record
 from qcmonitor.store.alerts import recorded_rows
 from qcmonitor.store.settings import settings_versions
+from qcmonitor.times import moment
 
 Key = tuple[str, ...]
 

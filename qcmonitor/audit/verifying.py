@@ -11,13 +11,13 @@ from sqlalchemy import Connection, select
 from qcmonitor.audit import bundle
 from qcmonitor.audit.pseudonyms import seal
 from qcmonitor.errors import UserError
-from qcmonitor.monitor.segmentation_files import altered_copies
-from qcmonitor.monitor.words import count, day, listed
+from qcmonitor.monitor.outlines.files import altered_copies
 from qcmonitor.store.auditing import issued_reports, pseudonym_key
 from qcmonitor.store.base import trail
 from qcmonitor.store.chain import BLOCK
 from qcmonitor.store.label_tables import labels
 from qcmonitor.store.verification import Damage, Inspection, entry_hashes, import_name, inspect_history
+from qcmonitor.words import count, day, listed
 
 
 @dataclass(frozen=True)

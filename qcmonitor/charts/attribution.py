@@ -9,10 +9,10 @@ from enum import Enum, auto
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.charts.comparisons import NOBODY, TIERS, Comparisons, Step
 from qcmonitor.charts.ledger import Ledger
-from qcmonitor.charts.running import between
-from qcmonitor.reads import Bools, Floats, Ints
+from qcmonitor.charts.running_sums import between
 from qcmonitor.roles import Tier
 
 CONVINCING = float(np.log(20))  # a log likelihood ratio

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Floats, Ints, compact, narrow, rows_by, serial_numbers
 from qcmonitor.charts.comparisons import NOBODY, Comparisons, Step
 from qcmonitor.charts.faults import Evidence
-from qcmonitor.charts.running import numbered
+from qcmonitor.charts.running_sums import numbered
 from qcmonitor.charts.tallies import PassingTally, Sums, Tally
-from qcmonitor.reads import Bools, Floats, Ints, compact, narrow, rows_by, serial_numbers
 
 WARM_UP = 10  # comparisons that only teach the baseline
 STRATUM_PRIOR = 20  # what a stage is worth to the next, in comparisons

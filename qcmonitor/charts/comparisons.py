@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Columns, Floats, Ints, compact
 from qcmonitor.charts.signals import Design
-from qcmonitor.reads import Bools, Columns, Floats, Ints, Pairs, Reads, compact
+from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference, Tier
 
 NOBODY = -1

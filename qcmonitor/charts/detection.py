@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, rows_by
 from qcmonitor.charts.baselines import WARM_UP, Baselines, identities
 from qcmonitor.charts.comparisons import Comparisons, compare
 from qcmonitor.charts.drift import Charts
@@ -14,10 +15,10 @@ from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.minimum import MINIMUM_SHARE, below_minimum
 from qcmonitor.charts.notes import case_mix, worse_than_team
 from qcmonitor.charts.relapse import relapses
-from qcmonitor.charts.review import Review
+from qcmonitor.charts.reviewed_items import Review
 from qcmonitor.charts.settling import with_settlements
 from qcmonitor.charts.signals import Design, Detection, Restart, Signal, Trace
-from qcmonitor.reads import Bools, Pairs, Reads, rows_by
+from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference
 
 QUIET = 1 / 50  # the height under which a chart is drawn at 0

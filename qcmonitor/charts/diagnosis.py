@@ -5,11 +5,11 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
+from qcmonitor.arrays import Floats, Ints
 from qcmonitor.charts.attribution import Case
 from qcmonitor.charts.comparisons import Step
 from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.signals import Fault, Signal
-from qcmonitor.reads import Floats, Ints
 from qcmonitor.roles import Reference, Tier
 
 HIGHER, LOWER = ("measures_high", "grades_higher"), ("measures_low", "grades_lower")

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import ndtr
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.charts.display_limits import ewma_width, mean_margin, rate_limit, sd_limit
-from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.stats.subjects import repeated
 
 SMOOTHING = 0.2

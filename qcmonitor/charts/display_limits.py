@@ -8,7 +8,7 @@ from functools import cache
 import numpy as np
 from scipy.special import betaln, fdtri, stdtrit
 
-from qcmonitor.reads import Floats
+from qcmonitor.arrays import Floats
 
 _LARGEST_GROUP = 1000  # a larger one gets the slightly wider limit of this size
 _NODES = 80

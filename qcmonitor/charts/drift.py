@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Ints
 from qcmonitor.charts.attribution import Case, Verdict, build_case, judge, misled
 from qcmonitor.charts.baselines import Baselines
 from qcmonitor.charts.comparisons import KEPT, TIERS
@@ -21,9 +22,8 @@ from qcmonitor.charts.diagnosis import (
 )
 from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.objections import owed_to_one, strength_against_own_past, strength_in_new_mix
-from qcmonitor.charts.running import Groups, between, recur
+from qcmonitor.charts.running_sums import Groups, between, recur
 from qcmonitor.charts.signals import Restart, Signal
-from qcmonitor.reads import Bools, Ints
 from qcmonitor.roles import Reference, Tier
 
 BLOCKS = (256, 4096)  # comparisons worked out at once: few after a crossing, then more

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Floats, Ints, compact, narrow
 from qcmonitor.charts.comparisons import KEPT, Comparisons, Step
-from qcmonitor.charts.running import numbered
+from qcmonitor.charts.running_sums import numbered
 from qcmonitor.charts.signals import Design, Fault
 from qcmonitor.charts.units import LARGEST_Z, standardised
-from qcmonitor.reads import Bools, Floats, Ints, compact, narrow
 
 CLASS_GROUPS = 8  # beyond this many classes, several share one "missed class" chart
 NO_CLASS = CLASS_GROUPS

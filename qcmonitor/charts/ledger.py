@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Floats, Ints, narrow, rows_by
 from qcmonitor.charts.baselines import WARM_UP, Expectation, Identities
 from qcmonitor.charts.comparisons import KEPT, NOBODY, TIERS, Comparisons, Step
 from qcmonitor.charts.faults import NO_CLASS, Evidence
-from qcmonitor.reads import Bools, Floats, Ints, narrow, rows_by
 from qcmonitor.roles import Tier
 
 # An algorithm is checked as often as the whole team together, and an alert about it unsettles every chart.

@@ -10,9 +10,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from qcmonitor.charts.review import Review
+from qcmonitor.arrays import Floats, Ints
+from qcmonitor.charts.reviewed_items import Review
 from qcmonitor.charts.signals import Design, Signal
-from qcmonitor.reads import Floats, Ints, Pairs, Reads
+from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.stats.disagreement import summed
 from qcmonitor.stats.disagreement_parts import nominal_parts, score_parts, squared_parts

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from qcmonitor.arrays import Floats, Ints
+from qcmonitor.charts.class_mix import chance_of_table, coarse
 from qcmonitor.charts.comparisons import Step
 from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.signals import Design, Note, Signal
-from qcmonitor.charts.tables import chance_of_table, coarse
-from qcmonitor.reads import Floats, Ints, Pairs, Reads
+from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Tier
 
 CHANCE = 1e-3  # of a needless note, for a task's case mix or for one rater

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from qcmonitor.arrays import Floats, Ints
 from qcmonitor.charts.attribution import CONVINCING, Case
+from qcmonitor.charts.class_mix import chance_of_table
 from qcmonitor.charts.comparisons import NOBODY, Step
 from qcmonitor.charts.faults import CLASS_GROUPS
 from qcmonitor.charts.ledger import Ledger
-from qcmonitor.charts.running import numbered
-from qcmonitor.charts.tables import chance_of_table
-from qcmonitor.reads import Floats, Ints
+from qcmonitor.charts.running_sums import numbered
 from qcmonitor.roles import Tier
 
 MIX_CHANCE = 0.01

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from qcmonitor.arrays import Ints
 from qcmonitor.charts.attribution import LOOK_BACK, Case
 from qcmonitor.charts.comparisons import Step
 from qcmonitor.charts.diagnosis import SHOWN, chance_of_more_wrong, describe, is_improvement
@@ -18,7 +19,6 @@ from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.minimum import NEVER
 from qcmonitor.charts.objections import strength_in_new_mix
 from qcmonitor.charts.signals import Restart, Signal
-from qcmonitor.reads import Ints
 
 PAST_OLD_LEVEL = float(np.log(100))  # a log likelihood ratio
 

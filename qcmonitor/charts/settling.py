@@ -11,13 +11,14 @@ from itertools import combinations
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Columns, Floats, Ints
 from qcmonitor.charts.attribution import LOOK_BACK
 from qcmonitor.charts.baselines import SUBJECT_CORRELATION
 from qcmonitor.charts.diagnosis import HIGHER, LEAST_PAIRS, LOWER, about_researchers, from_other_side
 from qcmonitor.charts.episodes import end_of
 from qcmonitor.charts.minimum import GROWTH, NEVER
 from qcmonitor.charts.signals import Design, Signal
-from qcmonitor.reads import Bools, Columns, Floats, Ints, Reads
+from qcmonitor.reads import Reads
 from qcmonitor.roles import Reference, Tier
 
 LARGEST_RISK = 0.01  # of naming a steady candidate, however loose the budget

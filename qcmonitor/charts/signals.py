@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
-from qcmonitor.reads import Floats, Ints
+from qcmonitor.arrays import Floats, Ints
 from qcmonitor.roles import Reference
 
 Kind = Literal["drift", "independence", "below_minimum"]

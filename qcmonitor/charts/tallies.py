@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from qcmonitor.charts.running import Groups
-from qcmonitor.reads import Bools, Floats, Ints, narrow
+from qcmonitor.arrays import Bools, Floats, Ints, narrow
+from qcmonitor.charts.running_sums import Groups
 
 
 class Sums:

@@ -5,9 +5,9 @@ It only tunes the charts: expected values are learnt from the features, whatever
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.charts.comparisons import KEPT, Comparisons
-from qcmonitor.charts.running import Groups
-from qcmonitor.reads import Bools, Floats, Ints
+from qcmonitor.charts.running_sums import Groups
 
 PILOT = 100  # the first differences of a group, which fix the unit for the rest
 LEAST_PILOT = 8

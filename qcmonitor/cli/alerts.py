@@ -24,7 +24,7 @@ def alerts(
     as_json: AsJson = False,
 ) -> None:
     """List the alerts that are not closed."""
-    from qcmonitor.monitor.words import day
+    from qcmonitor.words import day
 
     with opened(context) as study:
         snapshot = study.snapshot()

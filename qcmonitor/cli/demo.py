@@ -20,8 +20,8 @@ def demo(
     """Build a simulated trial, monitor it and write its reports."""
     from datetime import UTC
 
-    from qcmonitor.monitor.words import count, day
     from qcmonitor.study.demo import build_demo
+    from qcmonitor.words import count, day
 
     with working("Starting") as progress:
         made = build_demo(folder, progress=progress)

@@ -30,7 +30,7 @@ def send_test(
 @notify.command("send")
 def send_outbox(context: typer.Context) -> None:
     """Send what waits in the outbox now."""
-    from qcmonitor.monitor.words import count
+    from qcmonitor.words import count
 
     with opened(context) as study:
         delivered = study.deliver()

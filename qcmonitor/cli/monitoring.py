@@ -87,7 +87,7 @@ def rebaseline(
     ] = None,
 ) -> None:
     """Have the charts learn anew, after a new guideline or scanner."""
-    from qcmonitor.monitor.words import day
+    from qcmonitor.words import day
 
     with opened(context) as study:
         start = day(study.rebaseline(reason=reason, task=task, rater=rater, at=at), study.settings.zone)

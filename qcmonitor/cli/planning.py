@@ -128,8 +128,9 @@ def plan_monitoring(
     as_json: AsJson = False,
 ) -> None:
     """With this many expert reads a week, how soon is a drop in one researcher's reliability caught?"""
-    from qcmonitor.reports.formats import figure, percent
+    from qcmonitor.reports.formats import percent
     from qcmonitor.study import plan as planning
+    from qcmonitor.words import figure
 
     with working("Simulating") as progress:
         found = planning.plan_monitoring(

@@ -71,7 +71,7 @@ def packs(
     as_json: AsJson = False,
 ) -> None:
     """List the packs, and how far each has got."""
-    from qcmonitor.monitor.words import day
+    from qcmonitor.words import day
 
     with opened(context) as study:
         found, zone = study.packs(rater), study.settings.zone
@@ -119,7 +119,7 @@ def withdraw(context: typer.Context, pack_id: PackId, reason: Reason) -> None:
 @app.command(rich_help_panel=PANEL)
 def roster(context: typer.Context, as_json: AsJson = False) -> None:
     """Show who is qualified on each task, and since when."""
-    from qcmonitor.monitor.words import day
+    from qcmonitor.words import day
 
     with opened(context) as study:
         found, zone = study.roster(), study.settings.zone

@@ -25,7 +25,7 @@ def warn_of_missing_results(snapshot: "Snapshot") -> None:
 
 def show_status(snapshot: "Snapshot", *, everyone: bool) -> None:
     from qcmonitor.monitor.results import State
-    from qcmonitor.monitor.words import count
+    from qcmonitor.words import count
 
     simulated = " (simulated data)" if snapshot.settings.simulated else ""
     alerts = count(len(snapshot.open_alerts), "open alert")
@@ -69,7 +69,7 @@ def _show_part(part: "TaskResult", everyone: bool) -> None:
 def _show_reasons(raters: Sequence["RaterResult"]) -> None:
     """The reason for each state that calls for a person. Raters who share a reason share a line."""
     from qcmonitor.monitor.results import State
-    from qcmonitor.monitor.words import listed
+    from qcmonitor.words import listed
 
     urgent = list(State)[: list(State).index(State.OK)]
     sharing: dict[str, list[RaterResult]] = {}
@@ -89,7 +89,7 @@ def _show_reasons(raters: Sequence["RaterResult"]) -> None:
 def _who_has_stopped(raters: Sequence["RaterResult"], settings: "Settings") -> list[str]:
     """A rater who has left keeps their last state, which says nothing about today's work."""
     from qcmonitor.config.base import duration_words
-    from qcmonitor.monitor.words import listed
+    from qcmonitor.words import listed
 
     patience = settings.monitoring.unchecked_after
     newest = max((rater.last_label_at for rater in raters), default=None)
@@ -101,7 +101,7 @@ def _who_has_stopped(raters: Sequence["RaterResult"], settings: "Settings") -> l
 
 def _row(rater: "RaterResult") -> list[object]:
     from qcmonitor.monitor.results import State
-    from qcmonitor.scales.figures import figure
+    from qcmonitor.words import figure
 
     row: list[object] = [rater.rater, rater.tier, rater.state.replace("_", " "), rater.judged_against]
     if rater.judged_against is None:

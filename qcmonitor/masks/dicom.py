@@ -12,11 +12,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from qcmonitor.arrays import Floats, Ints
 from qcmonitor.errors import UserError
 from qcmonitor.masks.label_maps import segments_of
 from qcmonitor.masks.limits import MOST_BYTES, check_expansion, check_size
 from qcmonitor.masks.regions import Grid, Region, Segment, Segmentation, covered
-from qcmonitor.reads import Floats, Ints
 
 _SLACK = 0.05  # of the distance between slices
 

@@ -9,10 +9,10 @@ from math import ceil, floor, nan
 
 import numpy as np
 
+from qcmonitor.arrays import Floats
 from qcmonitor.masks.alignment import aligned, common_grid
 from qcmonitor.masks.regions import Region
 from qcmonitor.masks.surfaces import surface_distances
-from qcmonitor.reads import Floats
 
 
 @dataclass(frozen=True)

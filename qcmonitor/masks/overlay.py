@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from qcmonitor.arrays import Bools
 from qcmonitor.masks.alignment import aligned, common_grid
 from qcmonitor.masks.regions import Region, covered
-from qcmonitor.reads import Bools
 
 MOST_PIXELS = 96  # along a side
 

@@ -8,8 +8,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.masks.limits import check_size
-from qcmonitor.reads import Bools, Floats, Ints
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from qcmonitor.arrays import Floats, Ints
 from qcmonitor.errors import UserError
 from qcmonitor.masks.limits import MOST_SURFACE_VOXELS
 from qcmonitor.masks.regions import Grid, Region
-from qcmonitor.reads import Floats, Ints
 
 _FEW_PAIRS = 150_000  # of surface voxels, up to which measuring them all is quicker than a tree
 _NEAR = 10  # voxels, within which a tree search is quick

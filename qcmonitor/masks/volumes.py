@@ -11,11 +11,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from qcmonitor.arrays import Floats
 from qcmonitor.errors import UserError
 from qcmonitor.masks.label_maps import segments_of
 from qcmonitor.masks.limits import MOST_STRUCTURES, check_expansion, check_size
 from qcmonitor.masks.regions import Grid, Segment, Segmentation
-from qcmonitor.reads import Floats
 
 _MOST_EXTRA = 1 << 26  # bytes before or after a NIfTI file's voxels
 _RAS = np.array([-1.0, -1.0, 1.0])  # to LPS

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from qcmonitor.arrays import Floats, Ints
 from qcmonitor.monitor.workflow import AdjudicatedReader, Adjudication
-from qcmonitor.reads import Floats, Ints, Reads
+from qcmonitor.reads import Reads
 from qcmonitor.roles import Tier
 from qcmonitor.scales.base import ScoredScale
 

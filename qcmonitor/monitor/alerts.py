@@ -10,12 +10,12 @@ from sqlalchemy import Connection
 
 from qcmonitor.config import Settings
 from qcmonitor.monitor.results import Finding
-from qcmonitor.monitor.words import listed
 from qcmonitor.scales.figures import Moment, Record
 from qcmonitor.store.alerts import alert_steps, alerts, recorded_rows
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.labels import NOW
 from qcmonitor.store.settings import settings_in_force
+from qcmonitor.words import listed
 
 AlertState = Literal["open", "acknowledged", "retraining", "closed", "dismissed"]
 _STATES: dict[str, AlertState] = {state: state for state in get_args(AlertState)}

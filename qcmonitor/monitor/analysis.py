@@ -2,20 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import timedelta
 from functools import cached_property
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Floats, Ints, rows_by
 from qcmonitor.charts.detection import detect
 from qcmonitor.charts.signals import Design, Detection, Restart
 from qcmonitor.config import Settings
 from qcmonitor.monitor.pairing import pair, pair_with_self
 from qcmonitor.monitor.results import Remark
 from qcmonitor.monitor.workflow import Workflow
-from qcmonitor.reads import Bools, Floats, Ints, Pairs, Reads, rows_by
+from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.base import Compared, ScoredScale
+from qcmonitor.times import microseconds
 
 
 @dataclass(frozen=True)
@@ -68,7 +69,7 @@ class Analysis:
             false_alert_every=monitoring.false_alert_every / self.question.budget_share,
             minimum=task.minimum,
             random_gold=task.gold_sampling == "random",
-            late_after=monitoring.late_after // timedelta(microseconds=1),
+            late_after=microseconds(monitoring.late_after),
             restarts=self.restarts,
             overlap=self.scale.files,
         )

@@ -13,17 +13,16 @@ from qcmonitor.monitor.alerts import Alert, load_alerts
 from qcmonitor.monitor.analysis import Analysis, Question, analyse
 from qcmonitor.monitor.diagnosis import diagnose, remark
 from qcmonitor.monitor.new_categories import added_categories, first_uses, from_first_use, restart_remark
+from qcmonitor.monitor.outlines.analysis import analyse_outlines
 from qcmonitor.monitor.questions import load_questions
 from qcmonitor.monitor.recovery import recoveries
 from qcmonitor.monitor.reliability import figures_against
 from qcmonitor.monitor.results import CHARTED_KINDS, RaterResult, TaskResult
-from qcmonitor.monitor.segmentation import analyse_outlines
 from qcmonitor.monitor.states import in_crowd, judge, unchecked_times
-from qcmonitor.reads import DAY
 from qcmonitor.roles import Reference, Tier
-from qcmonitor.scales.figures import microseconds, moment
 from qcmonitor.store.alerts import rebaselines, recorded_rows
 from qcmonitor.store.labels import NOW, TaskLabels
+from qcmonitor.times import DAY, microseconds, moment
 
 _SHORTEST_PACE = 7 * DAY  # one day's burst says little about a year
 

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.monitor.analysis import Question
 from qcmonitor.monitor.workflow import Crowd, Votes, Workflow
-from qcmonitor.reads import Bools, Floats, Ints, Reads
+from qcmonitor.reads import Reads
 from qcmonitor.roles import Tier
 from qcmonitor.scales.base import Compared, ScoredScale
 

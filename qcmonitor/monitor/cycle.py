@@ -42,7 +42,7 @@ def recompute(
     """A task that fails is recorded as failed and tried again next time; the others go on."""
     with_files = tasks_with_files(settings)
     for task in with_files:
-        from qcmonitor.monitor.segmentation_files import check_files
+        from qcmonitor.monitor.outlines.files import check_files
 
         check_files(database, task, folder)
     with database.reading() as connection:
@@ -53,7 +53,7 @@ def recompute(
         progress(f"Computing {task} ({number} of {len(due)})")
         try:
             if task in with_files:
-                from qcmonitor.monitor.segmentation import score_new_pairs
+                from qcmonitor.monitor.outlines.analysis import score_new_pairs
 
                 score_new_pairs(database, settings, task, progress)
             outcome.raised += _recompute_task(database, settings, task, wanted[task])

@@ -8,14 +8,15 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.charts.display import BASELINES, ControlChart, Groups
 from qcmonitor.charts.signals import Trace
 from qcmonitor.config import Task
 from qcmonitor.config.settings import FIRST_WINDOW
 from qcmonitor.monitor.analysis import Analysis
+from qcmonitor.monitor.outlines.detail import Outlines, as_sizes, worst_outlines
 from qcmonitor.monitor.results import RaterResult, State
-from qcmonitor.monitor.segmentation_detail import Outlines, as_sizes, worst_outlines
-from qcmonitor.reads import Bools, Floats, Ints, Pairs
+from qcmonitor.reads import Pairs
 from qcmonitor.roles import Reference
 from qcmonitor.scales.figures import Figures, Moment, Record
 from qcmonitor.stats.rolling import rolling_mean

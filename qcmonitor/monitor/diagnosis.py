@@ -6,10 +6,11 @@ from qcmonitor.charts.signals import Note, Signal
 from qcmonitor.config.settings import FIRST_WINDOW
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.results import Finding, Remark
-from qcmonitor.monitor.words import count, day, listed
 from qcmonitor.reads import Pairs
 from qcmonitor.roles import Reference, Tier
-from qcmonitor.scales.figures import Figures, moment
+from qcmonitor.scales.figures import Figures
+from qcmonitor.times import moment
+from qcmonitor.words import count, day, listed
 
 _WHAT_HAPPENED = {
     None: "has agreed less with {reference} on {task}",

@@ -10,8 +10,8 @@ from datetime import datetime, time, timedelta
 
 from qcmonitor.config import Monitoring, Settings
 from qcmonitor.monitor.results import Finding, GapKind, RaterResult, TaskResult
-from qcmonitor.monitor.words import count, day
 from qcmonitor.roles import Tier
+from qcmonitor.words import count, day
 
 # What falls due during a leave of this length or more gets its whole time again afterwards.
 _LONG_LEAVE = timedelta(days=3)

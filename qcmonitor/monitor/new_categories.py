@@ -9,10 +9,10 @@ from sqlalchemy import Connection
 from qcmonitor.config import Settings
 from qcmonitor.monitor.analysis import Analysis, Question
 from qcmonitor.monitor.results import Remark
-from qcmonitor.monitor.words import day
-from qcmonitor.scales.figures import microseconds, moment
 from qcmonitor.store.alerts import recorded_rows
 from qcmonitor.store.settings import settings_versions
+from qcmonitor.times import microseconds, moment
+from qcmonitor.words import day
 
 _IN_USE = 10  # labels
 _REMARK = "new_category"

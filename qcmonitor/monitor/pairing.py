@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qcmonitor.reads import Bools, Floats, Ints, Pairs, Reads, compact, rows_by, serial_numbers, shared
+from qcmonitor.arrays import Bools, Floats, Ints, compact, rows_by, serial_numbers, shared
+from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.consensus import Consensus
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from datetime import timedelta
 from functools import partial
 from itertools import pairwise
 
@@ -10,23 +9,25 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Bools, Floats, Ints, compact, serial_numbers, shared
 from qcmonitor.config import Settings
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.adjudication import adjudication_of
 from qcmonitor.monitor.analysis import Question
-from qcmonitor.monitor.answers import Codebook, Keys, code_answers
-from qcmonitor.monitor.authors import authors_of
+from qcmonitor.monitor.answers.authors import authors_of
+from qcmonitor.monitor.answers.codebook import Codebook, Keys, code_answers
+from qcmonitor.monitor.answers.history import history_of
+from qcmonitor.monitor.answers.retired_items import retire
 from qcmonitor.monitor.crowd import pooled_question
-from qcmonitor.monitor.draw_matching import follow_draws
-from qcmonitor.monitor.history import history_of
-from qcmonitor.monitor.retired_items import retire
+from qcmonitor.monitor.draws.matching import follow_draws
 from qcmonitor.monitor.workflow import Workflow
-from qcmonitor.reads import Bools, Floats, Ints, Reads, compact, serial_numbers, shared
+from qcmonitor.reads import Reads
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.base import ScoredScale
 from qcmonitor.store.label_tables import ASSISTED, BLIND
 from qcmonitor.store.labels import NOW, LabelRows, TaskLabels, load_labels, recorded_times
+from qcmonitor.times import microseconds
 
 _SORTED_AT_ONCE = 512
 
@@ -124,7 +125,7 @@ def _counted(
     rows = stored.rows
     stored = retire(connection, settings, task, stored, authors.names, authors.rater, up_to=up_to)
     item = serial_numbers(rows.item)
-    washout = settings.monitoring.washout // timedelta(microseconds=1)
+    washout = microseconds(settings.monitoring.washout)
     history = history_of(
         stored, item, authors.rater, authors.tier, washout, partial(recorded_times, connection)
     )

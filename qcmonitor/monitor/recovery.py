@@ -11,7 +11,8 @@ from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.results import CHARTED_KINDS, Recovery
 from qcmonitor.reads import Pairs
 from qcmonitor.roles import Reference
-from qcmonitor.scales.figures import Figures, Interval, microseconds
+from qcmonitor.scales.figures import Figures, Interval
+from qcmonitor.times import microseconds
 
 
 def recoveries(analysis: Analysis, alerts: Sequence[Alert]) -> list[Recovery]:

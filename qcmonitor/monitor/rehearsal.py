@@ -2,21 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import timedelta
 
 import numpy as np
 
+from qcmonitor.arrays import Floats
 from qcmonitor.charts.detection import detect
 from qcmonitor.charts.signals import Design, Detection, Signal
 from qcmonitor.config.settings import Monitoring
 from qcmonitor.monitor.pairing import pair
-from qcmonitor.reads import Floats
 from qcmonitor.roles import Tier
 from qcmonitor.scales.consensus import median, most_frequent
 from qcmonitor.simulation.labels import Simulated, simulate
 from qcmonitor.simulation.trial import ALGORITHM, TEAM, WEEK, Change, Trial
 from qcmonitor.stats.disagreement import summed
 from qcmonitor.stats.disagreement_parts import nominal_parts, squared_parts
+from qcmonitor.times import microseconds
 
 _DEFAULTS = Monitoring()
 
@@ -36,7 +36,7 @@ class Rehearsal:
 def design_of(
     trial: Trial, *, false_alert_every: float = _DEFAULTS.false_alert_every, minimum: float | None = None
 ) -> Design:
-    late_after = _DEFAULTS.late_after // timedelta(microseconds=1)
+    late_after = microseconds(_DEFAULTS.late_after)
     return Design(len(trial.prevalence), trial.ordered, false_alert_every, minimum, True, late_after)
 
 

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from qcmonitor.arrays import Ints
 from qcmonitor.config.settings import FIRST_WINDOW
 from qcmonitor.monitor.analysis import Analysis
-from qcmonitor.reads import Ints, Pairs
+from qcmonitor.reads import Pairs
 from qcmonitor.roles import Reference
 from qcmonitor.scales.figures import Figures, Interval
 from qcmonitor.stats.results import Band

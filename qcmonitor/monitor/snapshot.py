@@ -13,11 +13,11 @@ from qcmonitor.config import Monitoring, Settings
 from qcmonitor.monitor.alerts import Alert, load_alerts, match, settling
 from qcmonitor.monitor.gaps import researchers_quiet_since
 from qcmonitor.monitor.results import CHARTED_KINDS, RaterResult, State, TaskResult, TaskResults
-from qcmonitor.monitor.words import count
 from qcmonitor.roles import Tier
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.labels import count_labels, has_live_labels
 from qcmonitor.store.results import computed_tasks, last_changes, logged_cycles
+from qcmonitor.times import moment
+from qcmonitor.words import count
 
 RESULTS_FORMAT = f"{__version__}:"  # results from another release are recomputed, never read
 _URGENCY = list(State)

@@ -5,15 +5,15 @@ from datetime import timedelta
 
 import numpy as np
 
+from qcmonitor.arrays import Ints
 from qcmonitor.config import Monitoring
 from qcmonitor.config.settings import FIRST_WINDOW
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.new_categories import scored_from
 from qcmonitor.monitor.results import State
-from qcmonitor.monitor.words import count, day
-from qcmonitor.reads import Ints
 from qcmonitor.roles import Reference, Tier
-from qcmonitor.scales.figures import Figures, Interval, figure
+from qcmonitor.scales.figures import Figures, Interval
+from qcmonitor.words import count, day, figure
 
 # A two-sided 5% test finds a drop of 2.8 standard errors four times in five; half an interval is 1.96.
 _DETECTABLE_PER_HALF_INTERVAL = (1.96 + 0.84) / 1.96

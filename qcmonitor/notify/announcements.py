@@ -20,9 +20,9 @@ from qcmonitor.monitor.alerts import (
     Alert,
 )
 from qcmonitor.monitor.snapshot import Snapshot
-from qcmonitor.monitor.words import count, day
 from qcmonitor.notify.destinations import Audience, destinations
 from qcmonitor.retraining.packs import Pack
+from qcmonitor.words import count, day
 
 MOST_PARAGRAPHS = 20
 NEWS_FOR = timedelta(days=7)  # an address that is added later is not sent every old result

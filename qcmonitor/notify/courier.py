@@ -12,9 +12,9 @@ from qcmonitor.monitor.alerts import MONITOR, load_alerts
 from qcmonitor.notify.destinations import Destination, destinations
 from qcmonitor.notify.messages import Message, load_messages
 from qcmonitor.retraining.packs import Pack, load_packs
-from qcmonitor.scales.figures import microseconds
 from qcmonitor.store.database import Database
 from qcmonitor.store.outbox import record_delivery, record_failure, take_from_outbox
+from qcmonitor.times import microseconds
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 15, 3600
 _AT_ONCE = 8

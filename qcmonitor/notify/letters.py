@@ -5,10 +5,10 @@ from dataclasses import replace
 from datetime import datetime
 
 from qcmonitor.config import Settings
-from qcmonitor.monitor.words import count
 from qcmonitor.notify.announcements import NEWS_FOR, Announcement, announcement
 from qcmonitor.notify.destinations import destinations
 from qcmonitor.retraining.packs import Pack
+from qcmonitor.words import count
 
 
 def for_raters(

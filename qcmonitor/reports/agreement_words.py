@@ -6,10 +6,11 @@ from functools import partial
 from math import ceil, inf, isfinite, log10, nan
 from typing import Any
 
-from qcmonitor.reports.formats import count, figure, measure, percent
+from qcmonitor.reports.formats import measure, percent
 from qcmonitor.stats.findings import Agreement, Finding
 from qcmonitor.stats.inter_intra import InterIntra
 from qcmonitor.stats.limits_of_agreement import Limits
+from qcmonitor.words import count, figure
 
 _VERDICTS = {
     "acceptable": "Both limits and their intervals lie within the acceptable difference of {}.",

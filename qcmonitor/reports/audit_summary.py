@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from qcmonitor.audit.dossier import Dossier
-from qcmonitor.monitor.words import count, listed
 from qcmonitor.reports.formats import sentence
 from qcmonitor.reports.wording import STATES
 from qcmonitor.roles import Tier
+from qcmonitor.words import count, listed
 
 _SEVERITY = ("alert", "caution", "good", "quiet")
 

@@ -21,7 +21,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Affine2D, Bbox
 from numpy.typing import ArrayLike
 
-from qcmonitor.reads import Floats
+from qcmonitor.arrays import Floats
 
 # These differ in lightness as well as hue, so they survive colour blindness and a grey printer.
 INK, MUTED, RULE = "#1c2733", "#566270", "#e3e7eb"

@@ -4,7 +4,7 @@ import math
 from datetime import datetime, tzinfo
 from typing import Protocol
 
-UNDEFINED = "undefined"
+from qcmonitor.words import UNDEFINED, figure
 
 
 class Bounded(Protocol):
@@ -12,12 +12,6 @@ class Bounded(Protocol):
     def ci_low(self) -> float | None: ...
     @property
     def ci_high(self) -> float | None: ...
-
-
-def figure(number: float | None, form: str = "z.2f") -> str:
-    if number is None or not math.isfinite(number):
-        return UNDEFINED
-    return format(number, form).replace("-", "−")
 
 
 def percent(share: float | None) -> str:
@@ -40,10 +34,6 @@ def interval(estimate: Bounded, form: str = "z.2f") -> str:
     """Such as "0.40 to 0.76", or nothing where there is none."""
     ends = figure(estimate.ci_low, form), figure(estimate.ci_high, form)
     return "" if UNDEFINED in ends else " to ".join(ends)
-
-
-def count(number: int, noun: str = "") -> str:
-    return f"{number:,} {noun}{'s' if noun and number != 1 else ''}".rstrip()
 
 
 def capital(words: str) -> str:

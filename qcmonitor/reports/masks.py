@@ -3,8 +3,8 @@
 import numpy as np
 from contourpy import contour_generator
 
-from qcmonitor.monitor.segmentation_detail import Outlines
-from qcmonitor.reads import Bools, Floats
+from qcmonitor.arrays import Bools, Floats
+from qcmonitor.monitor.outlines.detail import Outlines
 from qcmonitor.reports.canvas import BLUE, DASHED, ORANGE, SOLID, Canvas, Plot, ticks
 
 _SIDE = 230  # of the image; the panel within it is about square

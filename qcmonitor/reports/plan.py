@@ -6,9 +6,9 @@ import numpy as np
 
 from qcmonitor.reports import plan_words as words
 from qcmonitor.reports.canvas import BLUE, DASHED, DOTTED, INK, MUTED, ORANGE, Canvas, Plot, extent
-from qcmonitor.reports.formats import count
 from qcmonitor.reports.render import render
 from qcmonitor.stats.planning import Cell, WidthPlan
+from qcmonitor.words import count
 
 # A colour and a marker for each line, with the character that stands for it in the caption.
 _STYLES = ((BLUE, "o", "●"), (ORANGE, "^", "▲"), (INK, "s", "■"), (MUTED, "D", "◆"), (BLUE, "v", "▼"))

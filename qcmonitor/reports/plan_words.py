@@ -3,9 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from qcmonitor.reports.formats import count, figure, percent
+from qcmonitor.reports.formats import percent
 from qcmonitor.stats.planning import Cell, Design, WidthPlan
 from qcmonitor.stats.sample_sizes import MOST_ITEMS
+from qcmonitor.words import count, figure
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,8 @@ from qcmonitor.reports.canvas import Plot
 from qcmonitor.reports.comparison import bland_altman, confusion_matrix
 from qcmonitor.reports.masks import overlay_plot
 from qcmonitor.reports.series import Course, control_plot, evidence_plot, rolling_plot
-from qcmonitor.scales.figures import Figures, microseconds
+from qcmonitor.scales.figures import Figures
+from qcmonitor.times import microseconds
 
 
 @dataclass(frozen=True)

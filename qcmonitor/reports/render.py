@@ -8,6 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, pass_context
 from jinja2.runtime import Context
 
 from qcmonitor.reports import formats
+from qcmonitor.words import count, figure
 
 
 def render(template: str, *, zone: tzinfo = UTC, **values: Any) -> str:
@@ -26,11 +27,11 @@ def environment() -> Environment:
         auto_reload=False,
     )
     made.filters |= {
-        "figure": formats.figure,
+        "figure": figure,
         "percent": formats.percent,
         "measure": formats.measure,
         "interval": formats.interval,
-        "counted": formats.count,
+        "counted": count,
         "capital": formats.capital,
         "sentence": formats.sentence,
         "date": _date,

@@ -8,7 +8,8 @@ import numpy as np
 from qcmonitor.monitor.results import TaskResult
 from qcmonitor.monitor.workflow import Crowd, DrawProgress
 from qcmonitor.reports.canvas import Canvas, Plot, extent
-from qcmonitor.reports.formats import capital, figure
+from qcmonitor.reports.formats import capital
+from qcmonitor.words import figure
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from datetime import datetime, tzinfo
 
 import numpy as np
 
+from qcmonitor.arrays import Floats
 from qcmonitor.monitor.alerts import Alert
 from qcmonitor.monitor.detail import Chart, Evidence, Rolling, Timeline
-from qcmonitor.reads import DAY, Floats
 from qcmonitor.reports.canvas import (
     DASHED,
     DOTTED,
@@ -23,9 +23,10 @@ from qcmonitor.reports.canvas import (
     extent,
     ticks,
 )
-from qcmonitor.reports.formats import count, figure, percent
+from qcmonitor.reports.formats import percent
 from qcmonitor.roles import Reference
-from qcmonitor.scales.figures import microseconds, moment
+from qcmonitor.times import DAY, microseconds, moment
+from qcmonitor.words import count, figure
 
 _DATES = 5  # along the axis
 

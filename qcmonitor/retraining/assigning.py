@@ -9,11 +9,11 @@ from qcmonitor.config import Settings
 from qcmonitor.monitor.alerts import PACK_HELD, PACK_WITHDRAWN, Alert, add_step, load_alerts
 from qcmonitor.monitor.results import CHARTED_KINDS, Finding, RaterResult
 from qcmonitor.monitor.snapshot import Snapshot
-from qcmonitor.monitor.words import count
 from qcmonitor.retraining.packs import Pack
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.retraining import pack_alerts, pack_items, pack_steps, packs
+from qcmonitor.words import count
 
 if TYPE_CHECKING:
     from qcmonitor.retraining.composing import Draft

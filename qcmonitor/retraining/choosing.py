@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from qcmonitor.reads import Bools, Floats, Ints
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.retraining.evidence import Checked, Evidence
 from qcmonitor.roles import Tier
 

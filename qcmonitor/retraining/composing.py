@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Ints
 from qcmonitor.config import Settings
 from qcmonitor.config.retraining import FEWEST_TEST_ITEMS
 from qcmonitor.monitor.results import Finding
-from qcmonitor.reads import Ints
 from qcmonitor.retraining.choosing import Weakness, exam_items, instructive, steady_differences, team_score
 from qcmonitor.retraining.evidence import Evidence, Gold
 from qcmonitor.retraining.marking import Marker
@@ -17,8 +17,8 @@ from qcmonitor.retraining.materials import Material, fitting
 from qcmonitor.retraining.packs import Content, Exam, Example, Item
 from qcmonitor.retraining.scoring import needed
 from qcmonitor.retraining.wording import fault_of, part_of, what_changed
-from qcmonitor.scales.figures import microseconds
 from qcmonitor.store.terms import texts_of
+from qcmonitor.times import microseconds
 
 _FEWEST_IN_FOCUS = 5
 _BIAS_SHARE = 1 / 3  # of the tolerance: about two thirds of a steady rater's SD

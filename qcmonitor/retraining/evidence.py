@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Bools, Columns, Floats, Ints
 from qcmonitor.config import Settings
-from qcmonitor.monitor.segmentation import analyse_outlines
-from qcmonitor.reads import Bools, Columns, Floats, Ints
+from qcmonitor.monitor.outlines.analysis import analyse_outlines
 from qcmonitor.retraining.marking import NOTHING_DRAWN, Marker, marker_of, size_bands
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.store.retraining import items_labelled_by, retired_items

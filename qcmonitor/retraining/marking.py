@@ -8,15 +8,15 @@ from collections.abc import Sequence
 import numpy as np
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.config import Settings, Task
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.analysis import Question
+from qcmonitor.monitor.outlines.analysis import dice_against
 from qcmonitor.monitor.questions import load_questions
-from qcmonitor.monitor.segmentation import dice_against
-from qcmonitor.monitor.words import count
-from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.multilabel import NO_OPTION
+from qcmonitor.words import count
 
 NOTHING_DRAWN = -1  # the stratum of a mask task's items in which the experts found nothing
 _SIZE_BANDS = 5

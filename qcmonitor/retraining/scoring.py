@@ -6,10 +6,10 @@ import math
 import numpy as np
 from sqlalchemy import Connection, select
 
+from qcmonitor.arrays import Floats
 from qcmonitor.config import Settings
 from qcmonitor.monitor.alerts import add_step
 from qcmonitor.monitor.snapshot import current_fingerprints
-from qcmonitor.reads import Floats
 from qcmonitor.retraining.marking import Marker, marker_of
 from qcmonitor.retraining.packs import Exam, Pack, Score
 from qcmonitor.roles import Purpose

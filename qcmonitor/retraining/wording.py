@@ -2,10 +2,9 @@
 
 from qcmonitor.config import Settings
 from qcmonitor.monitor.results import Finding
-from qcmonitor.monitor.words import count, day
 from qcmonitor.roles import Reference
 from qcmonitor.scales import scale_of
-from qcmonitor.scales.figures import figure
+from qcmonitor.words import count, day, figure
 
 _WHAT_CHANGED = {
     "more_errors": "your answers on {task} have differed from {reference} more often",

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from qcmonitor.reads import Floats, Ints
+from qcmonitor.arrays import Floats, Ints
 
 EARLIER_SHARE = 0.1  # of a draw, for items that have had a chance before, while there are enough new ones
 RISING_FAVOUR = 3  # for a rater whose chart is at its limit

@@ -7,22 +7,21 @@ from itertools import chain
 import numpy as np
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.config import Settings
 from qcmonitor.config.sampling import SampleDesign
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.assessment import analyse_task
-from qcmonitor.monitor.draw_matching import read_by
-from qcmonitor.monitor.sampling_frame import NEVER, Frame
+from qcmonitor.monitor.draws.frame import NEVER, Frame
+from qcmonitor.monitor.draws.matching import read_by
 from qcmonitor.monitor.snapshot import load_snapshot
-from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.roles import Tier
 from qcmonitor.sampling import allocation
 from qcmonitor.sampling.extra_reads import Chooser
 from qcmonitor.sampling.lottery import Lottery
 from qcmonitor.sampling.strata import Stratified, stratify
 from qcmonitor.sampling.worklists import Lines, add_worklist, check_readers, shown_to
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.draws import (
     OUT,
@@ -35,6 +34,7 @@ from qcmonitor.store.draws import (
     load_task_draws,
 )
 from qcmonitor.store.labels import NOW
+from qcmonitor.times import moment
 
 
 @dataclass(frozen=True)

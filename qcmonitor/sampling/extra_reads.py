@@ -2,19 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import timedelta
 
 import numpy as np
 
+from qcmonitor.arrays import Columns, Ints
 from qcmonitor.config import Settings
 from qcmonitor.monitor.analysis import Question
-from qcmonitor.monitor.draw_matching import Line, reader_codes
-from qcmonitor.reads import DAY, Columns, Ints
+from qcmonitor.monitor.draws.matching import Line, reader_codes
 from qcmonitor.roles import Tier
 from qcmonitor.sampling.lottery import Lottery
 from qcmonitor.store.draws import TaskDraw
-
-_MICROSECOND = timedelta(microseconds=1)
+from qcmonitor.times import DAY, microseconds
 
 
 @dataclass(frozen=True)
@@ -52,7 +50,7 @@ class Chooser:
         reads, rereads = self.question.reads, self.question.rereads
         codes = reader_codes(self.settings, self.question.raters)
         # The extra day is for answers that will carry only a date.
-        rested = reads.time <= self.at - self.settings.monitoring.washout // _MICROSECOND - DAY
+        rested = reads.time <= self.at - microseconds(self.settings.monitoring.washout) - DAY
         used = [rereads.item[rereads.rater == rater]]
         for draw in self.earlier:
             theirs = codes(draw.draw.readers)[draw.picks.reader] == rater
@@ -65,7 +63,7 @@ class Chooser:
         reads = self.question.reads
         rows = np.flatnonzero(reads.tier == self.tier)
         items, first, counts = np.unique(reads.item[rows], return_index=True, return_counts=True)
-        recent = reads.time[rows[first]] >= self.at - self.settings.monitoring.unchecked_after // _MICROSECOND
+        recent = reads.time[rows[first]] >= self.at - microseconds(self.settings.monitoring.unchecked_after)
         given = [draw.picks.item[draw.picks.reread == Line.SECOND_READ] for draw in self.earlier]
         items = items[(counts == 1) & recent & ~np.isin(items, np.concatenate([items[:0], *given]))]
         tickets = np.empty((len(raters), len(items)))

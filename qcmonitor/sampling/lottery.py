@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from qcmonitor.reads import Floats, Ints
+from qcmonitor.arrays import Floats, Ints
 
 
 @dataclass(frozen=True)

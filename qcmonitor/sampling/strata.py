@@ -6,10 +6,10 @@ from itertools import chain
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.monitor.analysis import Analysis
-from qcmonitor.monitor.draw_matching import source_tier
+from qcmonitor.monitor.draws.matching import source_tier
 from qcmonitor.monitor.results import RaterResult
-from qcmonitor.reads import Bools, Floats, Ints
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.sampling.lottery import Lottery
 from qcmonitor.store.terms import ids_of

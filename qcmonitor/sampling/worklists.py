@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Ints
 from qcmonitor.config import Settings
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.analysis import Question
-from qcmonitor.monitor.draw_matching import Line, reader_codes
-from qcmonitor.reads import Ints
+from qcmonitor.monitor.draws.matching import Line, reader_codes
 from qcmonitor.roles import Tier
 from qcmonitor.sampling.extra_reads import ExtraReads
 from qcmonitor.sampling.lottery import Lottery

@@ -4,10 +4,11 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from qcmonitor.arrays import Floats, Ints
 from qcmonitor.charts.signals import Fault
 from qcmonitor.config import Task
 from qcmonitor.config.tasks import spelling_key
-from qcmonitor.reads import Floats, Ints, Pairs
+from qcmonitor.reads import Pairs
 from qcmonitor.scales.figures import Figures
 from qcmonitor.stats.results import Band, Estimate
 

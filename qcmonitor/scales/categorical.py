@@ -2,16 +2,17 @@
 
 import numpy as np
 
+from qcmonitor.arrays import Floats, Ints
 from qcmonitor.config import Task
 from qcmonitor.config.tasks import spelling_key
 from qcmonitor.errors import suggestion
-from qcmonitor.reads import Floats, Ints
 from qcmonitor.scales.base import Compared, ScoredScale, is_blank
 from qcmonitor.scales.consensus import most_frequent
-from qcmonitor.scales.figures import ClassFigures, Figures, figure
+from qcmonitor.scales.figures import ClassFigures, Figures
 from qcmonitor.stats.paired import categorical_agreement
 from qcmonitor.stats.results import Band
 from qcmonitor.stats.rolling import rolling_kappa
+from qcmonitor.words import figure
 
 
 class Nominal(ScoredScale):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from qcmonitor.reads import Floats, Ints
+from qcmonitor.arrays import Floats, Ints
 
 # From (answers, start, stop, own) to the consensus of each answers[start:stop] without the position `own`.
 Consensus = Callable[[Floats, Ints, Ints, Ints], Floats]

@@ -4,13 +4,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qcmonitor.reads import Floats, Ints
+from qcmonitor.arrays import Floats, Ints
 from qcmonitor.scales.base import Compared, ScoredScale
 from qcmonitor.scales.consensus import median
-from qcmonitor.scales.figures import Figures, figure
+from qcmonitor.scales.figures import Figures
 from qcmonitor.stats.paired import MeasuredAgreement, measured_agreement
 from qcmonitor.stats.results import Z95, Band
 from qcmonitor.stats.rolling import rolling_icc
+from qcmonitor.words import figure
 
 if TYPE_CHECKING:
     from qcmonitor.stats.limits_of_agreement import Verdict

@@ -1,20 +1,13 @@
 """How well one rater agrees with one reference. What is undefined is None."""
 
 import math
-from datetime import UTC, datetime, timedelta
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict
 
-_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-def moment(microseconds: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=int(microseconds))
-
-
-def microseconds(at: datetime) -> int:
-    return (at - _EPOCH) // timedelta(microseconds=1)
+from qcmonitor.times import moment
+from qcmonitor.words import figure
 
 
 def _as_moment(given: Any) -> Any:
@@ -23,10 +16,6 @@ def _as_moment(given: Any) -> Any:
 
 Number = Annotated[float | None, AfterValidator(lambda x: x if x is not None and math.isfinite(x) else None)]
 Moment = Annotated[datetime, BeforeValidator(_as_moment)]  # also takes microseconds since 1970
-
-
-def figure(number: float | None, form: str = "z.2f") -> str:
-    return "undefined" if number is None else format(number, form).replace("-", "−")
 
 
 class Record(BaseModel):

@@ -8,15 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.config import Task
 from qcmonitor.config.tasks import spelling_key
-from qcmonitor.reads import Bools, Floats, Ints, Pairs
+from qcmonitor.reads import Pairs
 from qcmonitor.scales.base import Compared, Scale, ScoredScale
 from qcmonitor.scales.continuous import limits_of
-from qcmonitor.scales.figures import Figures, Interval, OutlineFigures, figure
+from qcmonitor.scales.figures import Figures, Interval, OutlineFigures
 from qcmonitor.stats.paired import mean_score, measured_agreement
 from qcmonitor.stats.results import Band, Estimate
 from qcmonitor.stats.rolling import rolling_mean
+from qcmonitor.words import figure
 
 PREFIX = "mask:"
 _ANSWER = re.compile(PREFIX + "[0-9a-f]{64}")

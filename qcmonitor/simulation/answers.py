@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcmonitor.reads import Bools, Columns, Floats, Ints
+from qcmonitor.arrays import Bools, Columns, Floats, Ints
 from qcmonitor.simulation.trial import CASES, Trial
 
 DIFFICULTY_SD = 0.6  # of an item's log chance of being misread; a hard item is hard for every tier

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qcmonitor.reads import Bools
+from qcmonitor.arrays import Bools
 from qcmonitor.roles import Tier
 from qcmonitor.simulation.demo_masks import draw_outlines
 from qcmonitor.simulation.labels import Simulated, simulate

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qcmonitor.reads import Bools, Floats
+from qcmonitor.arrays import Bools, Floats
 from qcmonitor.roles import Tier
 from qcmonitor.simulation.labels import Simulated
 from qcmonitor.simulation.trial import WEEK

@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from qcmonitor.reads import DAY, Floats, Ints, Reads
+from qcmonitor.arrays import Floats, Ints
+from qcmonitor.reads import Reads
 from qcmonitor.roles import Tier
 from qcmonitor.simulation.answers import Readers, accept, answer, draw_items
 from qcmonitor.simulation.trial import ALGORITHM, TEAM, WEEK, Trial
+from qcmonitor.times import DAY
 
 if TYPE_CHECKING:
     import pandas as pd

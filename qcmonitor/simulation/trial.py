@@ -6,7 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from qcmonitor.reads import DAY, Floats
+from qcmonitor.arrays import Floats
+from qcmonitor.times import DAY
 
 WEEK = 7 * DAY
 TEAM = "team"  # as a party: every researcher

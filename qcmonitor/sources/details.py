@@ -21,7 +21,8 @@ from qcmonitor.sources.cells.times import LONG_AGO, Times, read_times
 from qcmonitor.sources.matching import Match, answer_columns
 from qcmonitor.sources.tables.columns import Column, Indices, flags
 from qcmonitor.sources.tables.table import ROW, heading_key
-from qcmonitor.sources.words import counted, listed
+from qcmonitor.sources.words import listed
+from qcmonitor.words import count
 
 WORDS: dict[str, tuple[Mapping[str, int], int]] = {  # each word's code, and the code of an empty cell
     "tier": ({tier.word: tier for tier in Tier}, 0),
@@ -85,7 +86,7 @@ class Details:
             (times < LONG_AGO, "decades ago"),
         ):
             if odd.any():
-                self.notes.append(f"The time of {counted(int(odd.sum()), 'row')} is {when}; check the dates.")
+                self.notes.append(f"The time of {count(int(odd.sum()), 'row')} is {when}; check the dates.")
         return times
 
     def name(self, role: str) -> Column | None:

@@ -12,7 +12,8 @@ from qcmonitor.errors import UserError, suggestion
 from qcmonitor.sources.cells.checkboxes import tick_columns, ticked_options
 from qcmonitor.sources.tables.columns import Column, Indices
 from qcmonitor.sources.tables.table import Table
-from qcmonitor.sources.words import counted, listed
+from qcmonitor.sources.words import listed
+from qcmonitor.words import count
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ def find_answers(table: Table, source: Source, tasks: Mapping[str, Task], *, row
     wanted = np.flatnonzero(meets)
     notes = []
     if len(wanted) < len(table):
-        notes.append(f"Left out {counted(len(table) - len(wanted), 'row')} by the source's `where`.")
+        notes.append(f"Left out {count(len(table) - len(wanted), 'row')} by the source's `where`.")
     if row_per_label or source.task or (not source.tasks and table.has("task")):
         answers = list(_by_task_column(table, source, tasks, wanted, notes))
         cells = len(table) * len(source.value)
@@ -87,7 +88,7 @@ def _by_task_column(
             answered.convert(lambda text: _refuse_task(text, tasks))
         if len(answered):
             notes.append(
-                f"Left out {counted(len(answered), 'answer')} to {listed(answered.texts.to_pylist())}, "
+                f"Left out {count(len(answered), 'answer')} to {listed(answered.texts.to_pylist())}, "
                 "which the source's `tasks` does not list."
             )
     order = {task: code for code, task in enumerate(dict.fromkeys(filter(None, found)))}

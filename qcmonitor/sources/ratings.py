@@ -22,8 +22,9 @@ from qcmonitor.sources.files import opened
 from qcmonitor.sources.rater_columns import rater_columns
 from qcmonitor.sources.tables.columns import Column, Indices
 from qcmonitor.sources.tables.table import Table, heading_key
-from qcmonitor.sources.words import counted, listed, quoted
+from qcmonitor.sources.words import listed, quoted
 from qcmonitor.stats.inputs import Cells
+from qcmonitor.words import count
 
 _SETTLE = "Say which is the decimal mark with --decimal , or --decimal ."
 
@@ -106,7 +107,7 @@ def read_ratings(
             columns = {"item": every.item, "rater": np.array(names)[every.rater], "value": every.value}
             replicates = pd.DataFrame(columns).iloc[np.argsort(positions)].reset_index(drop=True)
             notes.append(
-                f"Left out {counted(repeats, 'repeated rating')}: where a rater repeats an item, "
+                f"Left out {count(repeats, 'repeated rating')}: where a rater repeats an item, "
                 "the first row counts."
             )
         return Ratings(

@@ -1,4 +1,4 @@
-"""Quotes, lists and counts for the readers' messages."""
+"""Quotations for the readers' messages."""
 
 from collections.abc import Sequence
 
@@ -12,7 +12,3 @@ def quoted(text: str) -> str:
 def listed(names: Sequence[str], most: int = 12) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(map(quoted, names[:most])) + more
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"

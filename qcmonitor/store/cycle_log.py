@@ -7,6 +7,7 @@ from sqlalchemy import Connection, RowMapping, func, select
 from qcmonitor.store.base import audited, text, trail, whole
 from qcmonitor.store.database import Database
 from qcmonitor.store.results import cycles
+from qcmonitor.times import DAY
 
 chained_cycles = audited(
     "chained_cycles",  # under the ids that they have in the log
@@ -15,7 +16,6 @@ chained_cycles = audited(
     whole("raised"),
     text("failed"),  # JSON: tasks and steps, without the reasons, which can quote any file
 )
-_DAY = 86_400_000_000
 
 
 def chain_cycles(database: Database, *, actor: str, daily: bool = False) -> None:
@@ -23,7 +23,7 @@ def chain_cycles(database: Database, *, actor: str, daily: bool = False) -> None
     with database.recording("log of cycles", actor=actor) as entry:
         copied = select(chained_cycles.c.id, trail.c.recorded_at).join(trail)
         last = entry.connection.execute(copied.order_by(chained_cycles.c.id.desc()).limit(1)).first()
-        if daily and last and entry.at - last.recorded_at < _DAY:
+        if daily and last and entry.at - last.recorded_at < DAY:
             return
         query = select(cycles).where(cycles.c.id > (last.id if last else 0)).order_by(cycles.c.id)
         rows = list(entry.connection.execute(query).mappings())
@@ -31,7 +31,7 @@ def chain_cycles(database: Database, *, actor: str, daily: bool = False) -> None
             rows.pop()
         # Any other cycle would have made a copy itself, so its row was added or moved to hide a gap.
         copies = [entry.at, *([last.recorded_at] if last else [])]
-        rows = [row for row in rows if any(abs((row["finished_at"] or at) - at) < _DAY for at in copies)]
+        rows = [row for row in rows if any(abs((row["finished_at"] or at) - at) < DAY for at in copies)]
         entry.add_many(
             chained_cycles,
             **{name: [row[name] for row in rows] for name in ("id", "started_at", "finished_at", "raised")},

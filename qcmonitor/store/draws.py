@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sqlalchemy import Column, Connection, Double, ForeignKey, func, select
 
-from qcmonitor.reads import Columns, Ints
+from qcmonitor.arrays import Columns, Ints
 from qcmonitor.roles import Tier
 from qcmonitor.store.alerts import recorded_rows
 from qcmonitor.store.base import audited, text, whole

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 from sqlalchemy import Connection, RowMapping, func, select
 
+from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
-from qcmonitor.reads import Ints
 from qcmonitor.store.base import trail
 from qcmonitor.store.bulk import Array
 from qcmonitor.store.chain import Entry

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Table
 
-from qcmonitor.reads import Ints
+from qcmonitor.arrays import Ints
 from qcmonitor.store.bulk import Array
 
 BATCH = 50_000

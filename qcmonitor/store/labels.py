@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Select, Table, func, select, text
 
-from qcmonitor.reads import Bools, Columns, Floats, Ints
+from qcmonitor.arrays import Bools, Columns, Floats, Ints
 from qcmonitor.store.base import trail
 from qcmonitor.store.bulk import Array, select_columns
 from qcmonitor.store.label_tables import (
@@ -26,7 +26,7 @@ NOW = 2**62  # later than any entry
 
 @dataclass(frozen=True)
 class LabelRows(Columns):
-    """Rows of `labels` in order of time and receipt. Text is given by term id; unused columns are read-only."""
+    """Rows of `labels` in order of time and receipt. Text is given by term id."""
 
     labelled_at: Ints
     id: Ints

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from qcmonitor.arrays import Bools, Ints
 from qcmonitor.errors import UserError
-from qcmonitor.reads import Bools, Ints
 from qcmonitor.store.bulk import Array
 from qcmonitor.store.label_tables import DETAILS
 from qcmonitor.store.labels import LabelRows

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from sqlalchemy import Connection, ForeignKey, Table, delete, insert, select
 
-from qcmonitor.reads import Ints
+from qcmonitor.arrays import Ints
 from qcmonitor.roles import Purpose
 from qcmonitor.store.alerts import alerts
 from qcmonitor.store.base import audited, metadata, text, trail, whole

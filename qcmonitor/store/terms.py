@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from sqlalchemy import Connection, select
 
+from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
-from qcmonitor.reads import Ints
 from qcmonitor.store.base import audited, text
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.inserting import batches

@@ -9,13 +9,13 @@ import numpy as np
 
 from qcmonitor.config.sources import DecimalMark
 from qcmonitor.errors import UserError, suggestion
-from qcmonitor.reports.formats import count
 from qcmonitor.sources.ratings import read_ratings
 from qcmonitor.stats.catalogue import Request
 from qcmonitor.stats.findings import SELECTIONS, Agreement
 from qcmonitor.stats.inputs import categorical, measured
 from qcmonitor.stats.limits_of_agreement import Against, Unit
 from qcmonitor.stats.ratings import Ratings
+from qcmonitor.words import count
 
 
 def agreement(

@@ -20,7 +20,6 @@ from qcmonitor.monitor.alerts import (
 from qcmonitor.monitor.results import CHARTED_KINDS
 from qcmonitor.retraining.assigning import withdraw
 from qcmonitor.retraining.packs import load_packs
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.alerts import rebaselines
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.labels import NOW, label_rows
@@ -28,6 +27,7 @@ from qcmonitor.store.retraining import items_labelled_by
 from qcmonitor.store.terms import id_of
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.workspace import Workspace
+from qcmonitor.times import moment
 
 if TYPE_CHECKING:
     import pandas as pd

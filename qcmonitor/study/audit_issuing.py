@@ -16,11 +16,11 @@ from qcmonitor.audit.software import software
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.cycle import record_settings
 from qcmonitor.reports.audit import AuditPage
-from qcmonitor.scales.figures import microseconds, moment
 from qcmonitor.store.auditing import add_issued_report, issued_reports, trail_entries
 from qcmonitor.store.chain import head, last_entry_at
 from qcmonitor.store.cycle_log import chain_cycles
 from qcmonitor.study.auditing import REPORTS
+from qcmonitor.times import microseconds, moment
 
 if TYPE_CHECKING:
     from qcmonitor.study.auditing import Auditing

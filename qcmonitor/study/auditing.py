@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qcmonitor.errors import UserError
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.alerts import recorded_rows
 from qcmonitor.study.workspace import Workspace
+from qcmonitor.times import moment
 
 if TYPE_CHECKING:
     import pandas as pd

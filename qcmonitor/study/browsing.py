@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qcmonitor.arrays import Columns, Floats, Ints
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.results import RaterResult, TaskResult
-from qcmonitor.reads import Columns, Floats, Ints
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.base import ScoredScale
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.results import fingerprints
 from qcmonitor.store.terms import id_of, texts_of
 from qcmonitor.study.memo import Memo
 from qcmonitor.study.workspace import Workspace
+from qcmonitor.times import moment
 
 if TYPE_CHECKING:
     from qcmonitor.monitor.analysis import Analysis

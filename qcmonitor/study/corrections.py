@@ -8,11 +8,11 @@ import numpy as np
 from sqlalchemy import Connection
 
 from qcmonitor.errors import UserError
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.label_tables import corrections, gold_marks
 from qcmonitor.store.labels import TaskLabels, load_labels
 from qcmonitor.store.terms import add_terms, id_of, ids_of, texts_of
 from qcmonitor.study.workspace import Workspace
+from qcmonitor.times import moment
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ import pandas as pd
 import tomlkit
 
 from qcmonitor.errors import UserError
-from qcmonitor.scales.figures import microseconds
 from qcmonitor.simulation import demo as trial
 from qcmonitor.sources.spreadsheet import write_csv
 from qcmonitor.store.database import system_clock
 from qcmonitor.study.api import Study
+from qcmonitor.times import microseconds
 
 EXPORTS = "export-*.csv"
 

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING
 from qcmonitor.config import parse_settings
 from qcmonitor.errors import UserError
 from qcmonitor.sources.guessing.drafts import Draft, Guess
-from qcmonitor.sources.words import counted, listed
+from qcmonitor.sources.words import listed
 from qcmonitor.study.drafting_text import REVIEW, settings_text
+from qcmonitor.words import count
 
 if TYPE_CHECKING:
     from qcmonitor.sources.files import Opened
@@ -76,12 +77,12 @@ def _example() -> Draft:
 
 def _assumed(draft: Draft) -> Iterable[str]:
     yield from draft.assumed
-    yield f"{counted(len(draft.tasks), 'task')}:"
+    yield f"{count(len(draft.tasks), 'task')}:"
     for name, task in draft.tasks.items():
         detail = listed(task.keys.get("categories", ()), 8) or task.keys.get("unit")
         yield f"  {name}: {task.keys['scale']}{f' ({detail})' if detail else ''}"
     if draft.seen:
-        yield f"{counted(len(draft.seen), 'rater')}: {listed(draft.seen, 8)}"
+        yield f"{count(len(draft.seen), 'rater')}: {listed(draft.seen, 8)}"
     for tier, names in draft.raters.items():
         if names:
             yield f"  {tier}, by name: {listed(names, 8)}"

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 from sqlalchemy import Connection
 
 from qcmonitor.roles import Purpose, Tier
-from qcmonitor.scales.figures import microseconds
 from qcmonitor.store.labels import load_labels, stored_tasks
 from qcmonitor.study.alerting import Alerting
 from qcmonitor.study.output_files import draft_of
+from qcmonitor.times import microseconds
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from qcmonitor.monitor.ledger import Ledger
+    from qcmonitor.monitor.answers.listing import Ledger
 
 
 class Exporting(Alerting):
@@ -44,8 +44,8 @@ class Exporting(Alerting):
         import numpy as np
         import pandas as pd
 
+        from qcmonitor.monitor.answers.listing import label_tables
         from qcmonitor.monitor.crowd import CROWD, EXPERTS
-        from qcmonitor.monitor.ledger import label_tables
 
         alert, settings = self.alert(alert_id), self.settings
         with self.database.reading() as connection:
@@ -64,7 +64,7 @@ class Exporting(Alerting):
             return pd.concat(map(_plain, label_tables(ledger, keep)), ignore_index=True)
 
     def _label_tables(self, task: str | None) -> Iterator["pd.DataFrame"]:
-        from qcmonitor.monitor.ledger import label_tables
+        from qcmonitor.monitor.answers.listing import label_tables
 
         with self.database.reading() as connection:
             stored = stored_tasks(connection)
@@ -73,7 +73,7 @@ class Exporting(Alerting):
                 yield from label_tables(self._ledger(connection, name))
 
     def _ledger(self, connection: Connection, task: str) -> "Ledger":
-        from qcmonitor.monitor.ledger import Ledger
+        from qcmonitor.monitor.answers.listing import Ledger
 
         return Ledger(connection, self.settings, task, load_labels(connection, task), folder=self.folder)
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 from sqlalchemy import RowMapping
 
 from qcmonitor.config.base import duration_words
-from qcmonitor.monitor.words import count
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.results import logged_cycles
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.running import Running, problems
+from qcmonitor.times import moment
+from qcmonitor.words import count
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from qcmonitor.monitor.words import count
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.workspace import Workspace
+from qcmonitor.words import count
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -57,7 +57,7 @@ class Importing(Workspace):
         return self._import_file(file, dry_run=dry_run)
 
     def _import_file(self, file: "LabelFile", *, dry_run: bool = False) -> Imported:
-        from qcmonitor.monitor.segmentation_import import mask_import
+        from qcmonitor.monitor.outlines.importing import mask_import
         from qcmonitor.scales import tasks_with_files
         from qcmonitor.store.imports import store_labels
 
@@ -87,7 +87,7 @@ class Importing(Workspace):
         """By which a reader tells an edited annotation from one that was only starred."""
         import pandas as pd
 
-        from qcmonitor.monitor.segmentation_files import paths_of
+        from qcmonitor.monitor.outlines.files import paths_of
         from qcmonitor.store.labels import label_rows
         from qcmonitor.store.terms import id_of, texts_of
 

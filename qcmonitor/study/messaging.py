@@ -10,10 +10,10 @@ from qcmonitor.errors import UserError
 from qcmonitor.monitor.alerts import MONITOR
 from qcmonitor.monitor.snapshot import Snapshot
 from qcmonitor.retraining.packs import Pack, load_packs
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.labels import NOW
 from qcmonitor.store.results import first_cycle_at
 from qcmonitor.study.workspace import Workspace
+from qcmonitor.times import moment
 
 if TYPE_CHECKING:
     from qcmonitor.notify.announcements import Announcement, Trouble

@@ -7,7 +7,6 @@ from qcmonitor.errors import UserError
 from qcmonitor.monitor.alerts import MONITOR, PACK_HELD, add_step
 from qcmonitor.monitor.results import CHARTED_KINDS, Finding
 from qcmonitor.monitor.snapshot import Snapshot
-from qcmonitor.monitor.words import listed
 from qcmonitor.retraining import assigning
 from qcmonitor.retraining.materials import Material, load_materials
 from qcmonitor.retraining.packs import Pack, load_packs
@@ -15,6 +14,7 @@ from qcmonitor.store.chain import Entry, head
 from qcmonitor.study.alerting import Alerting, find_alert
 from qcmonitor.study.failures import attempt
 from qcmonitor.study.packs import Packs
+from qcmonitor.words import listed
 
 if TYPE_CHECKING:
     from qcmonitor.retraining.composing import Draft

@@ -11,15 +11,15 @@ from qcmonitor.monitor.alerts import MONITOR, Alert, reconcile
 from qcmonitor.monitor.gaps import find_gaps
 from qcmonitor.monitor.results import GAP_KINDS
 from qcmonitor.monitor.snapshot import Snapshot, current_fingerprints
-from qcmonitor.monitor.words import count, listed
 from qcmonitor.roles import Tier
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.cycle_log import chain_cycles
 from qcmonitor.store.results import computed_tasks, fingerprints, log_finish, log_start, logged_cycles
 from qcmonitor.study.failures import attempt
 from qcmonitor.study.inbox import Inbox
 from qcmonitor.study.retraining import Retraining
 from qcmonitor.study.sampling import Sampling
+from qcmonitor.times import moment
+from qcmonitor.words import count, listed
 
 if TYPE_CHECKING:
     from qcmonitor.notify.announcements import Trouble

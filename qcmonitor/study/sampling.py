@@ -15,12 +15,12 @@ from qcmonitor.config.settings import name_key
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.monitor.alerts import MONITOR
 from qcmonitor.monitor.snapshot import current_fingerprints, load_snapshot
-from qcmonitor.monitor.words import count, listed
 from qcmonitor.roles import Tier
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.draws import Draw, draws, load_draws, load_picks
 from qcmonitor.study.output_files import draft_of
 from qcmonitor.study.worklists import Worklists, tier_named
+from qcmonitor.words import count, listed
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -158,7 +158,7 @@ class Sampling(Worklists):
 
     def _draw(self, entry: Entry, request: "Request", path: Path | None, files: ExitStack) -> Drawn | None:
         """The worklist is written within the entry, and takes its name when `files` closes."""
-        from qcmonitor.monitor.draw_matching import Line
+        from qcmonitor.monitor.draws.matching import Line
         from qcmonitor.sampling.drawing import make_draw
         from qcmonitor.sampling.worklists import worklist_of
         from qcmonitor.sources.spreadsheet import write_csv

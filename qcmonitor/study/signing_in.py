@@ -11,9 +11,9 @@ from typing import Any
 from sqlalchemy import Connection, RowMapping
 
 from qcmonitor.errors import UserError
-from qcmonitor.monitor.words import count
 from qcmonitor.store import accounts as store
 from qcmonitor.study.users import Account, Role, Users, account_key, hash_password, record_account
+from qcmonitor.words import count
 
 _MINUTE = 60_000_000
 _THROTTLE_SPAN = 15 * _MINUTE

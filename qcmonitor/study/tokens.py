@@ -11,10 +11,10 @@ from sqlalchemy import Connection, RowMapping
 
 from qcmonitor.config.settings import name_key
 from qcmonitor.errors import UserError, suggestion
-from qcmonitor.scales.figures import moment
 from qcmonitor.store import accounts as store
 from qcmonitor.study.users import TOKEN_ACTOR, checked_name
 from qcmonitor.study.workspace import Workspace
+from qcmonitor.times import moment
 
 
 class Scope(StrEnum):

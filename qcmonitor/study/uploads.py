@@ -100,7 +100,7 @@ class Uploads(Importing):
             return self._read_sent(file, **upload.how)
 
     def _read_sent(self, file: "Opened", **how: str | None) -> "LabelFile":
-        from qcmonitor.monitor.segmentation_import import FOLDER as MASKS
+        from qcmonitor.monitor.outlines.importing import FOLDER as MASKS
         from qcmonitor.sources.labels import labels_of
         from qcmonitor.sources.tables.table import FOLDER
 

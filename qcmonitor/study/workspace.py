@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Self
 from qcmonitor.config import Settings, parse_settings
 from qcmonitor.config.environment import expand
 from qcmonitor.errors import UserError, suggestion
-from qcmonitor.scales.figures import microseconds, moment
 from qcmonitor.store.chain import Entry, head
 from qcmonitor.store.database import Clock, Database, refuse_if_moved, system_clock
 from qcmonitor.study.output_files import draft_of
+from qcmonitor.times import microseconds, moment
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -7,7 +7,6 @@ from flask import Blueprint, abort, request, send_file, url_for
 from flask.typing import ResponseReturnValue
 
 from qcmonitor.errors import UserError
-from qcmonitor.monitor.words import count
 from qcmonitor.reports.pack import SHEET, markdown, pack_files
 from qcmonitor.retraining.packs import Pack
 from qcmonitor.scales.multilabel import NO_OPTION
@@ -17,6 +16,7 @@ from qcmonitor.web.access import allow
 from qcmonitor.web.context import account, study
 from qcmonitor.web.pages import act, page, typed
 from qcmonitor.web.tables import table
+from qcmonitor.words import count
 
 routes = Blueprint("training", __name__, url_prefix="/packs")
 _ITEMS_AT_ONCE = 10  # so that a sign-in which lapses in mid-test costs few answers

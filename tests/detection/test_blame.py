@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from support.trials import CLASSES, GRADES, ONSET, SIZES, accused, found, trial_with, week_of, with_reads
 
-from qcmonitor.reads import DAY
 from qcmonitor.roles import Tier
 from qcmonitor.simulation.trial import ALGORITHM, CASES, TEAM, Change
+from qcmonitor.times import DAY
 
 MANY_CLASSES = replace(CLASSES, prevalence=(1,) * 19 + (6,))
 

@@ -9,14 +9,14 @@ from support.trials import CLASSES, GRADES, ONSET, SIZES, accused, found, trial_
 
 from qcmonitor.charts import drift
 from qcmonitor.charts.detection import detect
-from qcmonitor.charts.running import Groups, numbered, recur
+from qcmonitor.charts.running_sums import Groups, numbered, recur
 from qcmonitor.charts.signals import Restart
 from qcmonitor.charts.tallies import PassingTally
 from qcmonitor.monitor.pairing import pair
 from qcmonitor.monitor.rehearsal import design_of
-from qcmonitor.reads import DAY
 from qcmonitor.scales.consensus import median
 from qcmonitor.simulation.trial import ALGORITHM, Change
+from qcmonitor.times import DAY
 
 EVENTFUL = {
     "items_per_subject": 3,

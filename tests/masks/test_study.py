@@ -12,7 +12,7 @@ from support.studies import result
 from qcmonitor import Study, UserError
 from qcmonitor.masks.metrics import compare
 from qcmonitor.monitor import segmentation_scores
-from qcmonitor.monitor.segmentation_files import altered_copies
+from qcmonitor.monitor.outlines.files import altered_copies
 from qcmonitor.roles import Reference
 from qcmonitor.study.drafting import start_study
 

@@ -8,7 +8,7 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 from support.studies import START
 
-from qcmonitor.reads import compact, rows_by
+from qcmonitor.arrays import compact, rows_by
 
 TIERS = '[raters]\nalgorithm = ["model"]\nexpert = ["e*"]\n'
 

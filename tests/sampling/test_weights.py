@@ -8,7 +8,7 @@ from support.sampling import FEW_FALSE_ALERTS, team
 from support.studies import SETTINGS, Clock, labels, result
 
 from qcmonitor.config import Settings
-from qcmonitor.monitor.selection import item_weights
+from qcmonitor.monitor.draws.weights import item_weights
 from qcmonitor.roles import Tier
 from qcmonitor.sampling.drawing import Request, sample_task
 from qcmonitor.sampling.lottery import Lottery

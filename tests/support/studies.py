@@ -7,7 +7,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pandas as pd
 
-from qcmonitor.scales.figures import microseconds
+from qcmonitor.times import microseconds
 
 START = datetime(2026, 1, 5, tzinfo=UTC)
 COMMAND = [sys.executable, "-m", "qcmonitor"]

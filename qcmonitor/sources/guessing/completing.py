@@ -18,7 +18,8 @@ from qcmonitor.sources.guessing.groups import EXPECTED, Group
 from qcmonitor.sources.matching import misfit
 from qcmonitor.sources.tables.columns import Column
 from qcmonitor.sources.tables.table import Table
-from qcmonitor.sources.words import counted, listed
+from qcmonitor.sources.words import listed
+from qcmonitor.words import count
 
 _DATE_ORDERS = {
     "day-first": r"^(?:1[3-9]|[23]\d)(?:/\d\d?/\d\d|-\d\d?-\d{4})",
@@ -76,7 +77,7 @@ def _keep_scored_tasks(group: Group, draft: Draft) -> bool:
 def _description(group: Group) -> Iterator[str]:
     """The lines that `init` prints about the group."""
     guess, (first, *others) = group.guess, group.files
-    more = f" and {counted(len(others), 'more file')}" if others else ""
+    more = f" and {count(len(others), 'more file')}" if others else ""
     yield f"{first.path.name}{more}: {guess.title}."
     for key in _PRINTED_SETTINGS:
         if value := guess.keys.get(key):

@@ -17,7 +17,8 @@ from qcmonitor.sources.matching import REQUIRED
 from qcmonitor.sources.tables.columns import Column
 from qcmonitor.sources.tables.headings import likeness, names_a_rater, rater_and_task, rater_of
 from qcmonitor.sources.tables.table import FILE, FOLDER, SHEET, Table, heading_key
-from qcmonitor.sources.words import counted, listed
+from qcmonitor.sources.words import listed
+from qcmonitor.words import count
 
 ByTask = dict[str, dict[str, str]]
 """Each task's column for each rater."""
@@ -197,7 +198,7 @@ def _column_per_rater(guess: SourceGuess, by_task: ByTask, task: str | None, ans
         guess.set("task", task)
         guess.set("value", list(by_task[""]), "each of these columns is taken for a rater")
     else:
-        review = f"{counted(len(used), 'column')} taken for raters of one task, named here and under [tasks]"
+        review = f"{count(len(used), 'column')} taken for raters of one task, named here and under [tasks]"
         guess.set("tasks", {"rating": list(by_task[""])}, review)
 
 

@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from qcmonitor.sources.label_studio.tasks import LIKELY_EDIT, ORIGINAL
-from qcmonitor.sources.words import counted
+from qcmonitor.words import count
 
 Stored = Callable[[str, int, int], pd.DataFrame]
 """A task's stored labels between two times, with `item`, `rater`, `labelled_at`, `answer` and `number`."""
@@ -56,7 +56,7 @@ def settle_edits(
             overwritten.add((original.item, original.rater, original.labelled_at))
     if overwritten:
         notes.append(
-            f"{counted(len(overwritten), 'annotation')} had been saved again, and the export holds only "
+            f"{count(len(overwritten), 'annotation')} had been saved again, and the export holds only "
             "the latest answers. They count for whoever saved them. Import often to keep first answers."
         )
     settled = labels.assign(labelled_at=times)[keep].reset_index(drop=True)

@@ -13,7 +13,8 @@ from qcmonitor.sources.formats.json_and_xml import flattened
 from qcmonitor.sources.label_studio import drawings
 from qcmonitor.sources.tables.cell_text import cell_text
 from qcmonitor.sources.tables.table import Table, heading_key, table_of_records
-from qcmonitor.sources.words import counted, listed
+from qcmonitor.sources.words import listed
+from qcmonitor.words import count
 
 Json = Mapping[str, Any]
 
@@ -109,16 +110,16 @@ class _Reader:
             self._add_annotation(about, annotation, f"project {task.get('project')}")
 
     def notes(self) -> Iterator[str]:
-        left_out = [counted(self.counts[kind], noun) for kind, noun in _NOT_LABELS if self.counts[kind]]
+        left_out = [count(self.counts[kind], noun) for kind, noun in _NOT_LABELS if self.counts[kind]]
         if left_out:
             yield f"Left out {' and '.join(left_out)}."
         if self.unread:
             yield f"Left out {listed(list(self.unread))}, of a kind that cannot be scored."
         if unsized := self.counts["unsized"]:
-            yield f"Left out {counted(unsized, 'drawing')} on an image whose size the export does not give."
+            yield f"Left out {count(unsized, 'drawing')} on an image whose size the export does not give."
         if unexpanded := self.counts["unexpanded"]:
             yield (
-                f"The export gives only the id of {counted(unexpanded, 'prediction')}. "
+                f"The export gives only the id of {count(unexpanded, 'prediction')}. "
                 "To import those, export a snapshot with predictions in full."
             )
 

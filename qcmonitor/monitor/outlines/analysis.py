@@ -14,22 +14,23 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Floats
 from qcmonitor.charts.detection import detect
 from qcmonitor.charts.signals import Detection, Restart
 from qcmonitor.config import Settings
 from qcmonitor.monitor.alerts import MONITOR
 from qcmonitor.monitor.analysis import Analysis, Question, analyse
+from qcmonitor.monitor.outlines.files import file_remarks, some_remarks
+from qcmonitor.monitor.outlines.scores import PAIR, TIE, Scorer
 from qcmonitor.monitor.questions import load_questions
 from qcmonitor.monitor.results import Remark
-from qcmonitor.monitor.segmentation_files import file_remarks, some_remarks
-from qcmonitor.monitor.segmentation_scores import PAIR, TIE, Scorer
-from qcmonitor.monitor.words import count, listed
-from qcmonitor.reads import Floats, Pairs, Reads
+from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference
 from qcmonitor.scales.mask import OutlinePairs, Structure
 from qcmonitor.store.database import Database
 from qcmonitor.store.masks import MEASURES, add_scores, load_locations
 from qcmonitor.store.terms import texts_of
+from qcmonitor.words import count, listed
 
 _BATCH = 50  # pairs stored at a time, so that a cycle that is stopped keeps its work
 _log = logging.getLogger(__name__)

@@ -10,15 +10,16 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.config import Settings
 from qcmonitor.config.settings import name_key
 from qcmonitor.monitor.analysis import Question
-from qcmonitor.monitor.selection import item_weights
+from qcmonitor.monitor.draws.weights import item_weights
 from qcmonitor.monitor.workflow import DrawProgress, Outstanding
-from qcmonitor.reads import DAY, Bools, Floats, Ints, Reads
+from qcmonitor.reads import Reads
 from qcmonitor.roles import Tier
-from qcmonitor.scales.figures import moment
 from qcmonitor.store.draws import ANYONE, Picks, TaskDraw, drawn_for_other_tasks, load_task_draws
+from qcmonitor.times import DAY, moment
 
 STRANGER = -2  # the code of a named reader who has no labels yet
 

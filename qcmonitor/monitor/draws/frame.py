@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from qcmonitor.reads import Bools, Floats, Ints
+from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.store.draws import OUT, TaskDraw
 
 NEVER = -1

@@ -6,12 +6,12 @@ from datetime import tzinfo
 import numpy as np
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Bools, Ints
 from qcmonitor.config import Settings
-from qcmonitor.reads import Bools, Ints
 from qcmonitor.roles import Purpose
-from qcmonitor.scales.figures import microseconds, moment
 from qcmonitor.store.labels import TaskLabels
 from qcmonitor.store.retraining import retired_items
+from qcmonitor.times import microseconds, moment
 
 
 def retire(

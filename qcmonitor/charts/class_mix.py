@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qcmonitor.reads import Bools, Floats, Ints
+from qcmonitor.arrays import Bools, Floats, Ints
 
 LEAST_EXPECTED = 2  # rarer cells are pooled, or one item in them would decide the test
 CUTS = (0.1, 0.3, 0.7, 0.9)

@@ -11,11 +11,11 @@ from sqlalchemy import Connection
 
 from qcmonitor.masks.packing import unpacked_bytes
 from qcmonitor.monitor.results import Remark
-from qcmonitor.monitor.words import count, listed
 from qcmonitor.store.database import Database
 from qcmonitor.store.labels import LabelRows, label_rows
 from qcmonitor.store.masks import LABEL, load_copy, load_locations, mask_paths, save_checks
 from qcmonitor.store.terms import id_of
+from qcmonitor.words import count, listed
 
 MOST_REMARKS = 20  # of one kind, on one task
 _TROUBLES = {

@@ -1,13 +1,22 @@
-"""Small pieces of the monitor's sentences."""
+"""Small pieces of sentences."""
 
+import math
 from collections.abc import Sequence
 from datetime import datetime, tzinfo
 
-from qcmonitor.scales.figures import moment
+from qcmonitor.times import moment
+
+UNDEFINED = "undefined"
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+def figure(number: float | None, form: str = "z.2f") -> str:
+    if number is None or not math.isfinite(number):
+        return UNDEFINED
+    return format(number, form).replace("-", "−")
+
+
+def count(number: int, noun: str = "") -> str:
+    return f"{number:,} {noun}{'s' if noun and number != 1 else ''}".rstrip()
 
 
 def day(at: int | datetime, zone: tzinfo) -> str:

@@ -9,10 +9,10 @@ import pandas as pd
 import pyarrow as pa
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Bools, Ints
 from qcmonitor.config import Settings
-from qcmonitor.monitor.authors import authors_of
-from qcmonitor.monitor.segmentation_files import paths_of
-from qcmonitor.reads import Bools, Ints
+from qcmonitor.monitor.answers.authors import authors_of
+from qcmonitor.monitor.outlines.files import paths_of
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.store.auditing import import_receipts
 from qcmonitor.store.labels import LabelRows, TaskLabels

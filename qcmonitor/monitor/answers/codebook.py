@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import NDArray
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Floats, Ints
 from qcmonitor.errors import UserError
-from qcmonitor.reads import Floats, Ints
 from qcmonitor.scales.base import Scale, ScoredScale
 from qcmonitor.store.labels import TaskLabels
 from qcmonitor.store.terms import texts_of

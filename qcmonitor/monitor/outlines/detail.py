@@ -6,9 +6,10 @@ from dataclasses import replace
 
 import numpy as np
 
+from qcmonitor.arrays import Bools, Ints
 from qcmonitor.monitor.analysis import Analysis
-from qcmonitor.monitor.segmentation import OutlineAnalysis
-from qcmonitor.reads import Bools, Ints, Pairs
+from qcmonitor.monitor.outlines.analysis import OutlineAnalysis
+from qcmonitor.reads import Pairs
 from qcmonitor.scales.figures import Moment, Number, Record
 from qcmonitor.scales.mask import OutlinePairs
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from qcmonitor.reads import Ints, serial_numbers
+from qcmonitor.arrays import Ints, serial_numbers
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.store.labels import NOW, TaskLabels
 

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
+from qcmonitor.arrays import Ints, compact
 from qcmonitor.config import Settings
 from qcmonitor.config.settings import name_key
-from qcmonitor.reads import Ints, compact
 from qcmonitor.store.labels import NOW, LabelRows
 from qcmonitor.store.terms import texts_of
 

@@ -19,12 +19,12 @@ from qcmonitor.masks.limits import MOST_BYTES
 from qcmonitor.masks.packing import Contents, pack
 from qcmonitor.masks.reading import picked, read_mask
 from qcmonitor.masks.regions import Segmentation
-from qcmonitor.monitor.words import listed
 from qcmonitor.scales.mask import PREFIX, Structure, mask_number
 from qcmonitor.sources.labels import LabelFile
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.masks import LABEL, add_copies, load_contents, load_locations, locations
 from qcmonitor.store.terms import id_of, ids_of
+from qcmonitor.words import listed
 
 FOLDER = "masks"  # in the study's, for masks that came inside an export
 

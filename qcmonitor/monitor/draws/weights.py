@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcmonitor.monitor.sampling_frame import NEVER, Frame
-from qcmonitor.reads import Bools, Floats, Ints
+from qcmonitor.arrays import Bools, Floats, Ints
+from qcmonitor.monitor.draws.frame import NEVER, Frame
 from qcmonitor.store.draws import TaskDraw
 
 # A worklist counts in full once this much of it is read. Before that, its first reads would swamp the rest.

@@ -4,9 +4,10 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from qcmonitor.arrays import rows_by
+from qcmonitor.charts.class_mix import chance_alike, coarse
 from qcmonitor.charts.signals import Design
-from qcmonitor.charts.tables import chance_alike, coarse
-from qcmonitor.reads import Pairs, Reads, rows_by
+from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference
 
 CHANCE = 0.005  # for each of two tests

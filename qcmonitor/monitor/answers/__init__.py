@@ -1,0 +1,1 @@
+"""Which stored answers count, who gave them, and what they are worth on the scale."""

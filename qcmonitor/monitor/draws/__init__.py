@@ -1,0 +1,1 @@
+"""What a task's past draws mean for its reads."""
