@@ -12,7 +12,7 @@ from typer.testing import CliRunner
 from qcmonitor import UserError
 from qcmonitor.audit import selftest
 from qcmonitor.cli import app
-from qcmonitor.monitor import ledger
+from qcmonitor.monitor.answers import listing
 from qcmonitor.store.results import computed
 from qcmonitor.study.selftest import selftest as qualify
 
@@ -79,7 +79,7 @@ def test_large_tables_are_sorted_by_pseudonym_and_do_not_depend_on_their_blocks(
         return sheet(issued, "labels"), sheet(issued, "pairs"), pd.read_csv(exported)
 
     stored, pairs, _ = whole = written("whole.csv")
-    monkeypatch.setattr(ledger, "_BLOCK", 17)
+    monkeypatch.setattr(listing, "_BLOCK", 17)
     for one, other in zip(whole, written("blocks.csv"), strict=True):
         pd.testing.assert_frame_equal(one, other)
     for table, groups, order in [

@@ -11,7 +11,7 @@ from support.studies import result
 
 from qcmonitor import Study, UserError
 from qcmonitor.masks.metrics import compare
-from qcmonitor.monitor import segmentation_scores
+from qcmonitor.monitor.outlines import scores as outline_scores
 from qcmonitor.monitor.outlines.files import altered_copies
 from qcmonitor.roles import Reference
 from qcmonitor.study.drafting import start_study
@@ -31,7 +31,7 @@ def remarks(study):
 @pytest.fixture
 def comparisons(monkeypatch):
     made = []
-    monkeypatch.setattr(segmentation_scores, "compare", lambda *a, **k: made.append(a) or compare(*a, **k))
+    monkeypatch.setattr(outline_scores, "compare", lambda *a, **k: made.append(a) or compare(*a, **k))
     return made
 
 
