@@ -1,7 +1,7 @@
 """CPU seconds and peak memory of whole commands on simulated studies. For docs/speed.md.
 
-    python benchmarks/commands.py [--labels 1e3 1e5 1e6] [--raters 5 500] [--scale nominal continuous]
-                                  [--tasks 1] [--database sqlite postgresql] [--only import run]
+    python benchmarks/commands.py [--labels 1e3 1e5 1e6] [--tasks 1] [--only import run]
+                                  [--study nominal,5,sqlite mask,500,postgresql]
 
 Three items share each subject. On the mask scale each label is a 96 x 96 PNG file of its own.
 A PostgreSQL server's own time is not counted.
@@ -27,6 +27,13 @@ SCALES = {
     "continuous": (),
     "mask": (),
 }
+# Each scale meets 5 and 500 raters, and both databases.
+STUDIES = [
+    *("nominal,5,sqlite", "nominal,500,postgresql", "ordinal,5,postgresql", "ordinal,500,sqlite"),
+    *("continuous,5,postgresql", "continuous,500,sqlite", "multilabel,5,sqlite", "multilabel,500,postgresql"),
+    *("mask,5,sqlite", "mask,500,postgresql"),
+]
+MOST_MASKS = 100_000
 OPTION_SETS = ["none", "a", "b", "a|c"]
 WEEKS, LABELS_AN_ITEM, LABELS_A_FILE = 40, 2.15, 1_000_000
 COMMANDS = {
@@ -91,36 +98,47 @@ def write_outlines(folder: Path, sizes, rng) -> list[str]:
     return paths
 
 
-def measure(folder: Path, words: list[str]) -> str:
+def measure(folder: Path, words: list[str]) -> tuple[float, float]:
+    """CPU seconds, and peak memory in GB."""
     command = [sys.executable, "-m", "qcmonitor", *words]
-    process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    return "failed" if status else f"{usage.ru_utime + usage.ru_stime:.1f} s, {usage.ru_maxrss / 1024:.0f} MB"
+    with subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
+        _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"qcmonitor {' '.join(words)} failed")
+    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--labels", type=float, nargs="+", default=[1e3, 1e5, 1e6])
-    parser.add_argument("--raters", type=int, nargs="+", default=[5, 500])
-    parser.add_argument("--scale", choices=SCALES, nargs="+", default=["nominal", "continuous"])
+    parser.add_argument("--study", nargs="+", default=STUDIES, metavar="SCALE,RATERS,DATABASE")
     parser.add_argument("--tasks", type=int, default=1)
-    parser.add_argument("--database", choices=["sqlite", "postgresql"], nargs="+", default=["sqlite"])
     parser.add_argument("--only", choices=COMMANDS, nargs="+", default=list(COMMANDS))
     given = parser.parse_args()
-    server = Postgres() if "postgresql" in given.database else None
-    print("| Study |", " | ".join(given.only), "|\n|---|" + "--:|" * len(given.only))
+    server = Postgres() if any(study.endswith("postgresql") for study in given.study) else None
+    print("| Labels | Study |", " | ".join(given.only), "| GB |\n|--:|---|" + "--:|" * (len(given.only) + 1))
     try:
-        for kind, labels, scale, raters in itertools.product(
-            given.database, given.labels, given.scale, given.raters
-        ):
+        for labels, study in itertools.product(map(int, given.labels), given.study):
+            scale, raters, kind = study.split(",")
+            if scale == "mask" and labels > MOST_MASKS:
+                continue
             url = server.new_database() if kind == "postgresql" else None
             with tempfile.TemporaryDirectory() as scratch:
                 folder = Path(scratch)
                 with ProcessPoolExecutor(1) as other:  # a command's peak would include this process's
-                    other.submit(write_study, folder, int(labels), raters, scale, given.tasks, url).result()
+                    other.submit(write_study, folder, labels, int(raters), scale, given.tasks, url).result()
                 imports = " ".join(["import", *sorted(file.name for file in folder.glob("labels-*.csv"))])
-                cells = [measure(folder, (COMMANDS[name] or imports).split()) for name in given.only]
-            print(f"| {labels:,.0f} {scale}, {raters} raters, {kind} |", " | ".join(cells), "|", flush=True)
+                costs = [measure(folder, (COMMANDS[name] or imports).split()) for name in given.only]
+            cells = [f"{seconds:.{int(seconds < 10)}f}" for seconds, _ in costs]
+            peak = max(memory for _, memory in costs)
+            print(
+                f"| {labels:,} | {scale}, {raters}, {kind} |",
+                " | ".join(cells),
+                f"| {peak:.2f} |",
+                flush=True,
+            )
     finally:
         if server:
             server.remove()
