@@ -21,6 +21,7 @@ from qcmonitor.charts.objections import strength_in_new_mix
 from qcmonitor.charts.signals import Restart, Signal
 
 PAST_OLD_LEVEL = float(np.log(100))  # a log likelihood ratio
+LOOK_AHEAD = LOOK_BACK  # comparisons within which a fall must show, or every crossing would read all the rest
 
 
 def relapses(charts: Charts, restarts: Sequence[Restart]) -> list[Signal]:
@@ -62,6 +63,7 @@ def _shown_by_gold(ledger: Ledger, rise: Signal, case: Case) -> int:
     rows, evidence, own = ledger.rows, ledger.evidence, ledger.of_party[case.party]
     own = own[(rows.step[own] == Step.RESEARCHER_GOLD) & evidence.usable[own]]
     own = own[rows.time[own] >= (rise.onset_at or 0)]
+    own = np.r_[own[own < case.stop][-2 * LOOK_BACK :], own[own >= case.stop][:LOOK_AHEAD]]
     since, weight = rows.time[own] >= rows.time[case.rows[0]], rows.weight[own]
     counts = []
     for part in (~since, since):
@@ -78,7 +80,7 @@ def _past_old_level(ledger: Ledger, rise: Signal, case: Case) -> int:
     own = _with_algorithm(ledger, ledger.of_party[case.party])
     own = own[evidence.usable[own]]
     old = own[(rows.at[own] < (rise.onset_at or 0)) & (ledger.news[0, own] > 0)][-LOOK_BACK:]
-    since = own[own >= case.rows[0]]
+    since = own[own >= case.rows[0]][: len(case.rows) + LOOK_AHEAD]
     if not len(old) or not len(since):
         return NEVER
     mean = np.empty((len(evidence.usual), len(since)))
