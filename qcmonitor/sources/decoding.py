@@ -69,8 +69,10 @@ def _code_page(content: bytes) -> str | None:
     """None where it is in doubt. chardet sees only the telling cells, as ids and dates drown them."""
     import chardet
 
-    cells = (match[0] for match in islice(_TELLING_CELL.finditer(content), 5000))
-    if not (sample := b" ".join(dict.fromkeys(cells))):
+    cells = dict.fromkeys(match[0] for match in islice(_TELLING_CELL.finditer(content), 5000))
+    if any(UNREADABLE not in cell.decode(errors="replace") for cell in cells):  # partly in UTF-8
+        return None
+    if not (sample := b" ".join(cells)):
         return _WESTERN
     readings = {sample.decode(_WESTERN, "replace"): (_NO_EVIDENCE, _WESTERN)}
     for guess in chardet.detect_all(

@@ -68,6 +68,12 @@ def test_a_code_page_that_is_in_doubt_is_refused(tmp_path):
         read(tmp_path, table(IN_DOUBT).encode("cp1254"))
 
 
+def test_a_file_that_is_partly_in_utf8_is_refused(tmp_path):
+    content = table("José").encode() + "b,found,José,1,2026-03-04\r\n".encode("cp1252")
+    with pytest.raises(UserError, match="not in UTF-8"):
+        read(tmp_path, content)
+
+
 def test_an_accent_far_down_a_file_is_found(tmp_path):
     text = table("r01") + "a,found,r01,1,2026-03-04\n" * 10_000 + "a,found,José,1,2026-03-04\n"
     assert plain(read(tmp_path, text), "rater")[-1] == ("José",)
