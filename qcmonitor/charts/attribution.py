@@ -81,18 +81,23 @@ def judge(ledger: Ledger, case: Case, heights: Floats, named_peers: Bools) -> tu
 
 def misled(ledger: Ledger, case: Case, culprits: Ints, parties: int) -> Floats:
     """How far the comparisons that involve the culprits pushed up each alternative of each party's chart."""
-    start = int(np.searchsorted(ledger.rows.at, ledger.rows.at[case.rows[0]]))
+    start = _start_of(ledger, case)
     shared = start + np.flatnonzero(ledger.rows[start : case.stop].involve(culprits))
     return np.maximum(
         [np.bincount(ledger.rows.party[shared], logs, parties) for logs in ledger.logs(shared)], 0
     )
 
 
+def _start_of(ledger: Ledger, case: Case) -> int:
+    """Anyone's first comparison at the instant when the case's stretch begins."""
+    return int(np.searchsorted(ledger.rows.at, ledger.rows.at[case.rows[0]]))
+
+
 def _hear_witnesses(
     ledger: Ledger, case: Case, heights: Floats, named_peers: Bools
 ) -> tuple[Verdict, list[int]]:
     rows = ledger.rows
-    start = int(np.searchsorted(rows.at, rows.at[case.rows[0]]))
+    start = _start_of(ledger, case)
     if team := _changed_alike(ledger, case, start):
         return Verdict.TEAM, team
     doubts = []
@@ -122,7 +127,7 @@ def _against_researchers(ledger: Ledger, case: Case) -> tuple[Verdict, list[int]
     with_researchers = np.isin(step, (Step.ALGORITHM_RESEARCHERS, Step.EXPERT_RESEARCHER))
     if case.logs[with_researchers].sum() <= case.strength / 2:
         return Verdict.NAMED, []
-    start = int(np.searchsorted(rows.at, rows.at[case.rows[0]]))
+    start = _start_of(ledger, case)
     theirs = start + np.flatnonzero(TIERS[rows.step[start : case.stop]] == Tier.RESEARCHER)
     logs, shared = ledger.logs(theirs)[~ledger.rising], rows.other[theirs] == case.party
     logs = logs[logs[:, shared].sum(1).argmax()]  # the same change, seen from their side

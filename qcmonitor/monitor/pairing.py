@@ -128,7 +128,7 @@ def _as_pairs(reads: Reads, index: _ItemIndex, name: Reference, match: _Match) -
     if name is Reference.ALGORITHM:
         blind = reads.blind[read]
     elif name is Reference.RESEARCHER:
-        blind = ~np.isin(index.item[read], index.item[~reads.blind & (reads.tier == Tier.RESEARCHER)])
+        blind = ~reads.on_items_of(~reads.blind & (reads.tier == Tier.RESEARCHER))[read]
     elif name is Reference.EXPERT and (assisted := ~reads.blind & (reads.tier == Tier.EXPERT)).any():
         blind = (reads.tier[read] != Tier.ALGORITHM) | ~reads.on_items_of(assisted)[read]
     time, reference = reads.time[read], match.reference[order]
