@@ -1,47 +1,15 @@
-"""Lets independent expert reads settle a signal: one that named nobody, or blamed the wrong side.
+"""Adds what later expert reads say of a signal. Where it named nobody, they may name a candidate."""
 
-The charts cannot: after a signal they learn the new level. So the items that two candidates both labelled
-are compared before and since the onset, with an expert who is no candidate as the witness.
-"""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
 from itertools import combinations
 
-import numpy as np
-
-from qcmonitor.arrays import Bools, Columns, Floats, Ints
-from qcmonitor.charts.attribution import LOOK_BACK
-from qcmonitor.charts.baselines import SUBJECT_CORRELATION
-from qcmonitor.charts.diagnosis import HIGHER, LEAST_PAIRS, LOWER, about_researchers, from_other_side
-from qcmonitor.charts.episodes import end_of
-from qcmonitor.charts.minimum import GROWTH, NEVER
+from qcmonitor.charts.diagnosis import from_other_side
+from qcmonitor.charts.overturning import overturning
 from qcmonitor.charts.signals import Design, Signal
+from qcmonitor.charts.witnessing import labels_of, shared_items, verdicts
 from qcmonitor.reads import Reads
 from qcmonitor.roles import Reference, Tier
-
-LARGEST_RISK = 0.01  # of naming a steady candidate, however loose the budget
-SUSPECT = 0.1  # a chance under which the other candidate may have moved too
-USUAL_GAPS = 0.8  # the share of earlier differences in measurements that count as agreement
-POWERS = 2.0 ** np.arange(-1, 9, 0.25)  # tried in Chernoff's bound
-
-
-@dataclass(frozen=True)
-class Shared(Columns):
-    """The items that two candidates both labelled."""
-
-    time: Ints  # of the later of their labels
-    subject: Ints
-    own: Floats
-    rival: Floats
-    rival_author: Ints
-    witness: Floats
-    witnessed_at: Ints  # NEVER where no other expert has read the item
-    weight: Floats  # of the witness's read
-
-    def swapped(self) -> "Shared":
-        return replace(self, own=self.rival, rival=self.own)
 
 
 def with_settlements(reads: Reads, signals: Sequence[Signal], design: Design) -> list[Signal]:
@@ -53,205 +21,17 @@ def with_settlements(reads: Reads, signals: Sequence[Signal], design: Design) ->
         later: list[Signal | None] = []
         if signal.kind == "drift" and signal.rater is None and not signal.team:
             later = [_settle(reads, signal, couple, design) for couple in combinations(signal.among, 2)]
-        elif signal.kind == "drift" and (instead := _overturn(reads, signal, design)):
+        elif signal.kind == "drift" and (instead := overturning(reads, signal, design)):
             signal, later = replace(signal, overturned_at=instead.signalled_at), [instead]
         found += [signal, *sorted(filter(None, later), key=lambda signal: signal.signalled_at)[:1]]
     return found
 
 
 def _settle(reads: Reads, signal: Signal, couple: tuple[int, int], design: Design) -> Signal | None:
-    shared = _shared(reads, signal, *(_labels_of(reads, party) for party in couple))
-    for at, mover, _, _ in _verdicts(shared, signal, couple, design):
+    shared = shared_items(reads, signal, *(labels_of(reads, party) for party in couple))
+    for at, mover, _, _ in verdicts(shared, signal, couple, design):
         return _naming(reads, signal, couple[mover], at)
     return None
-
-
-def _overturn(reads: Reads, signal: Signal, design: Design) -> Signal | None:
-    """Where one of the team and its reference was blamed, a signal about the other if only that one moved."""
-    if signal.team and signal.reference is Reference.ALGORITHM:
-        return _algorithm_instead(reads, signal, design)
-    if signal.rater is not None and signal.reference is Reference.RESEARCHER:
-        return _team_instead(reads, signal, signal.rater, design)
-    return None
-
-
-def _algorithm_instead(reads: Reads, signal: Signal, design: Design) -> Signal | None:
-    during = (reads.time >= (signal.onset_at or 0)) & (reads.time <= signal.signalled_at)
-    checked = reads.on_items_of(during & (reads.tier == Tier.RESEARCHER)) & (reads.tier == Tier.ALGORITHM)
-    if not checked.any():
-        return None
-    version = int(np.bincount(reads.rater[checked]).argmax())
-    for at, mover, _, _ in _verdicts(_with_team(reads, signal, version), signal, (version,), design):
-        named = replace(signal, rater=version, among=(), team=False, signalled_at=at)
-        return from_other_side(named, Reference.RESEARCHER) if mover == 0 else None
-    return None
-
-
-def _team_instead(reads: Reads, signal: Signal, party: int, design: Design) -> Signal | None:
-    for at, mover, before, after in _verdicts(_with_team(reads, signal, party), signal, (party,), design):
-        if mover == 0:
-            break
-        # One researcher's drift has a chart of its own, so it must show without the furthest from gold.
-        seen = after[after.witnessed_at <= at]
-        worst = np.bincount(seen.rival_author, _apart(seen.rival, seen.witness, design)).argmax()
-        before, rest = (part[part.rival_author != worst] for part in (before, after))
-        if len(before) and len(rest) and _chances(before, rest, at, signal, design)[1] < LARGEST_RISK:
-            team, tier = np.unique(after.rival_author).tolist(), Tier(reads.tier[reads.rater == party][-1])
-            return about_researchers(replace(signal, signalled_at=at), team, tier)
-    return None
-
-
-def _with_team(reads: Reads, signal: Signal, party: int) -> Shared:
-    """The items near the onset that an algorithm or expert shares with any researcher."""
-    own, near = np.zeros((2, len(reads)), bool)
-    own[_labels_of(reads, party)] = True
-    team = (reads.tier == Tier.RESEARCHER) & ~reads.gold
-    rows = np.flatnonzero(team & reads.on_items_of(own))
-    onset = int(np.searchsorted(reads.time[rows], signal.onset_at or 0))
-    near[rows[max(onset - LOOK_BACK, 0) : onset + LOOK_BACK]] = True
-    kept = reads.on_items_of(near)
-    return _shared(reads.where(kept), signal, np.flatnonzero(own[kept]), np.flatnonzero(team[kept]))
-
-
-def _verdicts(
-    shared: Shared, signal: Signal, parties: tuple[int, ...], design: Design
-) -> Iterator[tuple[int, int, Shared, Shared]]:
-    """Each look at which one side alone has moved: its time, 0 or 1 for the side, and the items compared."""
-    earliest, onset = (signal.onset_range or (0, 0))[0], signal.onset_at or 0
-    marks = [r.at for r in design.restarts if r.new_baseline and r.rater in (None, *parties)]
-    shared = shared[shared.time > max((at for at in marks if at < signal.signalled_at), default=-NEVER)]
-    before, since = shared[shared.time < earliest], shared[shared.time >= onset]
-    if len(before) < LEAST_PAIRS:
-        return
-    for at in _looks(since, signal.signalled_at, end_of(signal, design.restarts)):
-        # Only as far as the witnesses have got, or a fault that grows would be put down to both.
-        after = since[since.time <= since.time[since.witnessed_at <= at].max()]
-        chances = _chances(before, after, at, signal, design)
-        risk = min(len(after) / design.false_alert_every, LARGEST_RISK)
-        if min(chances) < risk and max(chances) > SUSPECT:
-            yield at, int(np.argmin(chances)), before, after
-
-
-def _chances(before: Shared, after: Shared, at: int, signal: Signal, design: Design) -> list[float]:
-    """That each side has not moved."""
-    is_shift = not design.categories and signal.fault in HIGHER + LOWER
-    return [
-        _chance_of_shift(old, new, at) if is_shift else _chance_of_rise(old, new, at, design)
-        for old, new in ((before, after), (before.swapped(), after.swapped()))
-    ]
-
-
-def _apart(one: Floats, other: Floats, design: Design) -> Floats:
-    return (one != other) * 1.0 if design.categories and not design.ordered else np.abs(one - other)
-
-
-def _labels_of(reads: Reads, party: int) -> Ints:
-    own = reads.rater == party
-    first = int(own.argmax())
-    if reads.tier[first] == Tier.ALGORITHM:  # a new version's past is the earlier versions'
-        own |= (reads.tier == Tier.ALGORITHM) & (reads.time < reads.time[first])
-    return np.flatnonzero(own)
-
-
-def _shared(reads: Reads, signal: Signal, own: Ints, rival: Ints) -> Shared:
-    items, left, right = np.intersect1d(reads.item[own], reads.item[rival], return_indices=True)
-    own, rival = own[left], rival[right]
-    time = np.maximum(reads.time[own], reads.time[rival])
-    gold = np.flatnonzero(reads.gold & ~np.isin(reads.rater, signal.parties))
-    _, seen, first = np.intersect1d(items, reads.item[gold], return_indices=True)
-    gold = gold[first]
-    witness, weight, at = np.zeros(len(items)), np.ones(len(items)), np.full(len(items), NEVER)
-    witness[seen], weight[seen] = reads.value[gold], 1 / np.nan_to_num(reads.probability[gold], nan=1)
-    at[seen] = np.maximum(reads.time[gold], time[seen])
-    return Shared(
-        time,
-        reads.subject[own],
-        reads.value[own],
-        reads.value[rival],
-        reads.rater[rival],
-        witness,
-        at,
-        weight,
-    )
-
-
-def _looks(since: Shared, start: int, end: int) -> list[int]:
-    """The times at which the witnessed items have grown by a tenth."""
-    arrivals = np.sort(since.witnessed_at[since.witnessed_at < NEVER])
-    steps = np.log(max(len(arrivals) / LEAST_PAIRS, 1)) / np.log(GROWTH)
-    due = np.ceil(LEAST_PAIRS * GROWTH ** np.arange(steps + 1) - 1e-6).astype(np.int64)
-    times = np.unique(arrivals[due[due <= len(arrivals)] - 1])
-    return [at for at in times.tolist() if start < at <= end]
-
-
-def _chance_of_rise(before: Shared, after: Shared, at: int, design: Design) -> float:
-    """Bounds the chance that the party is the odd one out no more often than before.
-
-    That rate is the share of items on which the two differ, times the share of those on which the witness
-    sides with the rival, so it is harmless that experts are sent disagreements. Each share has its
-    Clopper-Pearson distribution; with no earlier witness, each earlier disagreement counts as the party's.
-    """
-    from scipy.special import betaln
-
-    usual = 0 if design.categories else np.quantile(np.abs(before.own - before.rival), USUAL_GAPS)
-    apart = partial(_apart, design=design)
-    log_bound = np.zeros(len(POWERS))
-    for part, sign in ((before, 1), (after, -1)):
-        differ = apart(part.own, part.rival) > usual
-        judged = part[differ & (part.witnessed_at <= at)]
-        odd = apart(judged.own, judged.witness) - apart(judged.rival, judged.witness) > usual
-        for yes, no in (
-            _counts(differ, part.subject, np.ones(len(part))),
-            _counts(odd, judged.subject, judged.weight),
-        ):
-            a, b = (yes + 1, no) if sign > 0 else (yes, no + 1)
-            if a == 0:
-                return 1
-            if b > 0:  # the logarithm of the share's moment of each power
-                shifted = a + sign * POWERS
-                log_bound += np.where(shifted > 0, betaln(shifted.clip(1e-9), b) - betaln(a, b), np.inf)
-    return float(np.exp(min(log_bound.min(), 0)))
-
-
-def _counts(event: Bools, subject: Ints, weight: Floats) -> tuple[float, float]:
-    """Items with and without the event, scaled to what they are worth under weights and shared subjects."""
-    if not len(event):
-        return 0, 0
-    totals = np.bincount(np.unique(subject, return_inverse=True)[1], weight)
-    spread = (1 - SUBJECT_CORRELATION) * (weight @ weight) + SUBJECT_CORRELATION * (totals @ totals)
-    worth = weight.sum() / spread
-    return worth * weight[event].sum(), worth * weight[~event].sum()
-
-
-def _chance_of_shift(before: Shared, after: Shared, at: int) -> float:
-    """The p-value that the party's offset from the witness took up at most half of the shift between the two.
-
-    With no earlier witness, the rival is taken to have been unbiased, and must still be nearly so.
-    """
-    from scipy.special import stdtr
-
-    offset = float(np.median(before.own - before.rival))
-    shift = float(np.median(after.own - after.rival)) - offset
-    old, new = (part[part.witnessed_at <= at] for part in (before, after))
-    means = [_mean_of_subjects((part.own + part.rival) / 2 - part.witness, part) for part in (old, new)]
-    if (now := means[1]) is None:
-        return 1
-    if means[0] is None and abs(np.average(new.rival - new.witness, weights=new.weight)) > abs(shift) / 2:
-        return 1
-    then = means[0] or (np.sign(shift) * abs(offset) / 2, 0, now[2])
-    score = np.sign(shift) * (now[0] - then[0]) / np.sqrt(now[1] + then[1] + 1e-300)
-    # A tenth of the risk is spent at a look, as the looks overlap.
-    return min(10 * float(stdtr(min(now[2], then[2]) - 1, -score)), 1)
-
-
-def _mean_of_subjects(values: Floats, part: Shared) -> tuple[float, float, int] | None:
-    """The weighted mean, its variance, and the number of subjects."""
-    subjects, index = np.unique(part.subject, return_inverse=True)
-    if (count := len(subjects)) < LEAST_PAIRS:
-        return None
-    mean = float(np.average(values, weights=part.weight))
-    totals = np.bincount(index, part.weight * (values - mean)) / part.weight.sum()
-    return mean, totals @ totals * count / (count - 1), count
 
 
 def _naming(reads: Reads, signal: Signal, party: int, at: int) -> Signal:
