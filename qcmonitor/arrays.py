@@ -9,6 +9,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from qcmonitor.paging import page_out, paged
+
 Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
 Bools = NDArray[np.bool_]
@@ -20,6 +22,12 @@ def compact(values: NDArray[Any], kind: DTypeLike | None = None) -> NDArray[Any]
     if least == most or (np.isnan(least) and np.isnan(values).all()):
         return np.broadcast_to(np.array(least, kind), len(values))
     return np.asarray(values, kind)
+
+
+def kept(values: NDArray[Any], kind: DTypeLike | None = None) -> NDArray[Any]:
+    """A column to hold on to: compact, or else paged."""
+    column = compact(values, kind)
+    return paged(column) if any(column.strides) else column
 
 
 def narrow(numbers: NDArray[Any]) -> Ints:
@@ -37,6 +45,7 @@ def serial_numbers(ids: Ints) -> Ints:
     """Numbers identifiers from 0 as they first appear. Unlike hashes, these keep neighbours together."""
     import pandas as pd
 
+    page_out()  # to make room for the hash table
     return np.asarray(pd.factorize(ids)[0], np.int32)
 
 
@@ -59,6 +68,6 @@ class Columns:
     def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
 
-    def where(self, kept: Bools) -> Self:
-        """The rows that are kept, with no copy made where that is all of them."""
-        return self if kept.all() else self[np.flatnonzero(kept)]
+    def where(self, chosen: Bools) -> Self:
+        """The chosen rows, with no copy made where that is all of them."""
+        return self if chosen.all() else self[np.flatnonzero(chosen)]

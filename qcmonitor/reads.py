@@ -34,6 +34,10 @@ class Reads(Columns):
 
         return np.asarray(pd.Index(self.item, copy=False).isin(self.item[some]))
 
+    def with_drawn_gold(self) -> Bools:
+        """The reads whose item reached the experts with a known chance."""
+        return self.on_items_of(self.gold & ~np.isnan(self.probability))
+
 
 @dataclass(frozen=True)
 class Pairs(Columns):

@@ -129,11 +129,12 @@ def _against_researchers(ledger: Ledger, case: Case) -> tuple[Verdict, list[int]
         return Verdict.NAMED, []
     start = _start_of(ledger, case)
     theirs = start + np.flatnonzero(TIERS[rows.step[start : case.stop]] == Tier.RESEARCHER)
-    logs, shared = ledger.logs(theirs)[~ledger.rising], rows.other[theirs] == case.party
-    logs = logs[logs[:, shared].sum(1).argmax()]  # the same change, seen from their side
+    shared = rows.other[theirs] == case.party
     team = np.unique(rows.party[theirs[shared]]).tolist()
     if len(team) < 2:
         return Verdict.NAMED, []
+    mirror = np.where(ledger.rising, -np.inf, ledger.logs(theirs[shared]).sum(1)).argmax()
+    logs = ledger.logs(theirs, int(mirror))[0]  # the same change, seen from their side
     # A witness who comes late may still be reading labels from before the change.
     own_time, their_time = rows.time[case.rows], rows.time[theirs]
     for_party = case.logs[~with_researchers & (own_time >= own_time[with_researchers].min())]

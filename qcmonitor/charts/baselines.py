@@ -10,10 +10,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcmonitor.arrays import Bools, Floats, Ints, compact, narrow, rows_by, serial_numbers
-from qcmonitor.charts.comparisons import NOBODY, Comparisons, Step
+from qcmonitor.charts.comparisons import NOBODY, Comparisons, Sides, Step
 from qcmonitor.charts.faults import Evidence
 from qcmonitor.charts.running_sums import numbered
 from qcmonitor.charts.tallies import PassingTally, Sums, Tally
+from qcmonitor.paging import paged
 
 WARM_UP = 10  # comparisons that only teach the baseline
 STRATUM_PRIOR = 20  # what a stage is worth to the next, in comparisons
@@ -53,20 +54,20 @@ class Baselines:
         self.counterpart = Tally(numbered(source, rows.other, rows.third), width)
         self.party = Tally(numbered(who.era, rows.step, self.later, evidence.agreed, who.party), 2 * width)
         self.record = Tally(numbered(stratum, who.party), 2 * width)
-        # One comparison of each kind, since finding a party's entries among all of them would take too long.
-        kind = numbered(self.record.key, self.counterpart.key, self.party.key, rows.party)
-        self._examples = np.empty(int(kind.max()) + 1, np.int64)
-        self._examples[kind] = np.arange(len(rows))
-        self.examples = rows[self._examples]
         self.clusters = []
         if who.subject is not None:  # one slide's regions of one class are more alike than its others
-            alike = numbered(who.subject, evidence.given, evidence.focus)
+            alike = paged(numbered(who.subject, evidence.given, evidence.focus))
             self.clusters = [
                 Clusters(who.subject, rows, evidence, SUBJECT_CORRELATION),
                 Clusters(alike, rows, evidence, SUBJECT_CORRELATION / 4),
             ]
         self.tallies: list[Sums] = [self.source, self.stratum, self.counterpart, self.party, self.record]
         self.tallies += [tally for clusters in self.clusters for tally in clusters.tallies]
+        # One comparison of each kind, since finding a party's entries among all of them would take too long.
+        kind = numbered(self.record.key, self.counterpart.key, self.party.key, rows.party)
+        self._examples = np.empty(int(kind.max()) + 1, np.int32)
+        self._examples[kind] = np.arange(len(rows), dtype=np.int32)
+        self.examples = Sides(rows.party, rows.other, rows.third)[self._examples]
 
     def expect(self, rows: slice, aside: Bools, live: Bools) -> Expectation:
         """`aside` marks the rows in which a party is under an alert."""
@@ -172,4 +173,4 @@ def _meetings(rows: Comparisons, subject: Ints) -> Ints | None:
     key *= len(Step) * (int(rows.party.max()) + 1) | 1
     key += rows.party * len(Step) + rows.step
     meeting = serial_numbers(key)
-    return meeting if meeting.max() + 1 < len(rows) else None
+    return paged(meeting) if meeting.max() + 1 < len(rows) else None

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from qcmonitor.arrays import Bools, Columns, Floats, Ints, compact
+from qcmonitor.arrays import Bools, Columns, Floats, Ints, kept
 from qcmonitor.charts.signals import Design
 from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference, Tier
@@ -52,16 +52,23 @@ TIERS = np.array([step.tier for step in Step], np.int8)  # of the party, by step
 
 
 @dataclass(frozen=True)
-class Comparisons(Columns):
+class Sides(Columns):
+    party: Ints
+    other: Ints  # the reference's author; NOBODY for a consensus
+    third: Ints  # the author of the first step's reference, at a later step
+
+    def involve(self, raters: Ints | int) -> Bools:
+        return np.isin(self.party, raters) | np.isin(self.other, raters) | np.isin(self.third, raters)
+
+
+@dataclass(frozen=True)
+class Comparisons(Sides):
     """In order of arrival."""
 
     at: Ints  # when the later of the two labels was made
     time: Ints  # of the party's own label
     read: Ints  # that label's row in `Reads`
     step: Ints
-    party: Ints
-    other: Ints  # the reference's author; NOBODY for a consensus
-    third: Ints  # the author of the first step's reference, at a later step
     gap: Floats  # the party's answer less the reference
     reference: Ints  # its class; 0 for a measurement
     selected_on: Ints  # the class of the researcher's answer, which a draw may have used
@@ -74,16 +81,13 @@ class Comparisons(Columns):
     def later(self) -> Bools:
         return ~np.isnan(self.first_gap)
 
-    def involve(self, raters: Ints | int) -> Bools:
-        return np.isin(self.party, raters) | np.isin(self.other, raters) | np.isin(self.third, raters)
-
     def at_steps(self, *steps: Step) -> Bools:
         return np.array([step in steps for step in Step])[self.step]
 
 
 def compare(reads: Reads, pairs: Mapping[Reference, Pairs], design: Design) -> Comparisons | None:
     """None where no pair is recent enough to be evidence of drift."""
-    drawn = reads.on_items_of(reads.gold & ~np.isnan(reads.probability))
+    drawn = reads.with_drawn_gold()
 
     def rows(step: Step) -> list[Comparisons]:
         if (found := pairs.get(step.reference)) is None:
@@ -146,7 +150,7 @@ def _one_of_two_peers(reads: Reads, pairs: Pairs, tier: Tier) -> Pairs:
 
 def _joined(parts: list[Comparisons], order: Ints | slice = slice(None)) -> Comparisons:
     columns = (np.concatenate([getattr(part, f.name) for part in parts]) for f in fields(Comparisons))
-    return Comparisons(*(compact(column[order]) for column in columns))
+    return Comparisons(*(kept(column[order]) for column in columns))
 
 
 def _chained(steps: list[Comparisons], reads: int) -> list[Comparisons]:

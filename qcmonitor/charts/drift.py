@@ -24,6 +24,7 @@ from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.objections import owed_to_one, strength_against_own_past, strength_in_new_mix
 from qcmonitor.charts.running_sums import Groups, between, recur
 from qcmonitor.charts.signals import Restart, Signal
+from qcmonitor.paging import page_out
 from qcmonitor.roles import Reference, Tier
 
 BLOCKS = (256, 4096)  # comparisons worked out at once: few after a crossing, then more
@@ -69,6 +70,7 @@ class Charts:
                 stop = min(stop, position + LARGEST_BLOCK)
                 position = self._advance(position, stop)
                 size = int(np.clip(size * 2 if position == stop else size // 2, *BLOCKS))
+                page_out()
             if restart is not None:
                 self._restart(restart, position)
         self.signals = [self._with_gold(signal, restarts) for signal in self.signals]

@@ -9,10 +9,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from qcmonitor.arrays import Bools, Floats, Ints, compact, narrow
-from qcmonitor.charts.comparisons import KEPT, Comparisons, Step
+from qcmonitor.charts.comparisons import Comparisons, Step
 from qcmonitor.charts.running_sums import numbered
 from qcmonitor.charts.signals import Design, Fault
 from qcmonitor.charts.units import LARGEST_Z, standardised
+from qcmonitor.paging import paged
 
 CLASS_GROUPS = 8  # beyond this many classes, several share one "missed class" chart
 NO_CLASS = CLASS_GROUPS
@@ -34,7 +35,7 @@ class Evidence:
     """The comparisons as the charts see them. Two-dimensional arrays have a column for each comparison."""
 
     alternatives: list[Alternative]
-    basis: Floats  # what the features are made from: the events themselves, or two standardised differences
+    basis: Bools | Floats  # of the features: the events themselves, or two standardised differences
     binary: bool  # features are events; otherwise they are the factors themselves
     usual: Floats  # a first guess at each feature's mean
     dispersion: Floats  # for factors, their variance over their squared mean
@@ -46,7 +47,7 @@ class Evidence:
     far: Bools  # a mismatch, or a large difference
 
     def features(self, rows: slice | Ints) -> Floats:
-        basis = self.basis[:, rows].astype(float)
+        basis = self.basis[:, rows].astype(float, "C")
         return basis if self.binary else _factors(*basis)
 
     def variance(self, mean: Floats) -> Floats:
@@ -94,7 +95,7 @@ def _of_categories(rows: Comparisons, design: Design) -> Evidence:
     focus = np.where(rows.drawn & ~later & ~experts, NO_CLASS, suggested % groups)
     return Evidence(
         alternatives=alternatives,
-        basis=features.astype(KEPT),
+        basis=features,
         binary=True,
         usual=np.full((len(features), 1), 0.2 / len(features)),
         dispersion=np.ones(1),
@@ -125,7 +126,7 @@ def _of_measurements(rows: Comparisons, design: Design, values: Floats, source: 
     usual, square = (_factors(normal, normal) ** power @ density[:, None] for power in (1, 2))
     return Evidence(
         alternatives=[Alternative(fault, weight, (row,)) for row, (fault, weight) in enumerate(faults)],
-        basis=np.stack([z, plain]),
+        basis=paged(np.stack([z, plain], 1)).T,
         binary=False,
         usual=usual,
         dispersion=square / usual**2 - 1,

@@ -6,6 +6,7 @@ from qcmonitor.arrays import Bools, Floats, Ints, narrow, rows_by
 from qcmonitor.charts.baselines import WARM_UP, Expectation, Identities
 from qcmonitor.charts.comparisons import KEPT, NOBODY, TIERS, Comparisons, Step
 from qcmonitor.charts.faults import NO_CLASS, Evidence
+from qcmonitor.paging import page_out, paged
 from qcmonitor.roles import Tier
 
 # An algorithm is checked as often as the whole team together, and an alert about it unsettles every chart.
@@ -41,8 +42,10 @@ class Ledger:
         self._credit, self._waited = np.zeros(len(rows), KEPT), np.zeros(len(rows), np.int8)
         for own in self.of_party.values():
             self._credit[own], self._waited[own] = self._credits(own)
-        self.mean = np.ones((width, len(rows)), KEPT)
-        self.team, self.news = (np.full(self.mean.shape, start, np.float16) for start in (1, 0))
+        # A comparison's expectations lie together, so that looking one up brings back one page.
+        entry = np.dtype([("mean", KEPT, (width,)), ("team", "f2", (width,)), ("news", "f2", (width,))])
+        expected = paged(np.zeros(len(rows), entry))
+        self.mean, self.team, self.news = expected["mean"].T, expected["team"].T, expected["news"].T
 
     def record(self, rows: slice, expected: Expectation) -> None:
         self.team[:, rows], self.mean[:, rows], self.news[:, rows] = (
@@ -69,6 +72,7 @@ class Ledger:
         for start in range(0, len(rows), _AT_ONCE):
             part = slice(start, start + _AT_ONCE)
             logs[:, part] = np.log(self.ratios(rows[part], only, None if mean is None else mean[:, part]))
+            page_out()
         return logs
 
     def credits(self, rows: slice | Ints) -> Floats:

@@ -20,7 +20,7 @@ class Review:
         self.raters = [] if gold is None or design.random_gold else np.unique(gold.rater).tolist()
         if gold is None or not self.raters:
             return
-        self.drawn = reads.on_items_of(reads.gold & ~np.isnan(reads.probability))
+        self.drawn = reads.with_drawn_gold()
         self.own = rows_by(reads.rater)
         self.reviewed_at, self.compared_at = np.full((2, len(reads)), np.iinfo(np.int64).max)
         self.reviewed_at[gold.read] = gold.first_at

@@ -4,6 +4,7 @@ import numpy as np
 
 from qcmonitor.arrays import Bools, Floats, Ints, narrow
 from qcmonitor.charts.running_sums import Groups
+from qcmonitor.paging import paged
 
 
 class Sums:
@@ -36,7 +37,7 @@ class Tally(Sums):
 
     def __init__(self, key: Ints, width: int) -> None:
         super().__init__(2 * int(key.max()) + 2, width)
-        self.key = narrow(key)
+        self.key = paged(narrow(key))
 
     def before(self, rows: slice, aside: Bools, counted: Floats, *values: Floats) -> list[Floats]:
         key = 2 * self.key[rows].astype(np.int64) + aside
@@ -58,8 +59,8 @@ class PassingTally(Sums):
         begun = np.cumsum(recurs & (first == rows), dtype=np.int32)
         entries = int((begun[last] - begun[first])[recurs].max(initial=0)) + 1
         super().__init__(entries + 1, width)
-        self.first = narrow(first)
-        self.entry = narrow(np.where(recurs, begun[first] % entries, entries))  # the spare is never read
+        self.first = paged(narrow(first))
+        self.entry = paged(narrow(np.where(recurs, begun[first] % entries, entries)))  # the spare is unread
 
     def before(self, rows: slice, counted: Floats, *values: Floats) -> list[Floats]:
         first, entry = self.first[rows].astype(np.int64), self.entry[rows].astype(np.int64)

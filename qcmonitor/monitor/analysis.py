@@ -95,9 +95,7 @@ class Analysis:
 
     @cached_property
     def gold_has_weight(self) -> Bools:
-        """The reads whose item reached the experts with a known chance."""
-        reads = self.question.weighed_reads
-        return reads.on_items_of(reads.gold & ~np.isnan(reads.probability))
+        return self.question.weighed_reads.with_drawn_gold()
 
     @cached_property
     def scored(self) -> dict[int, dict[Reference, Pairs]]:

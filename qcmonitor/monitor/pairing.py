@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qcmonitor.arrays import Bools, Floats, Ints, compact, rows_by, serial_numbers, shared
+from qcmonitor.arrays import Bools, Floats, Ints, kept, rows_by, serial_numbers, shared
+from qcmonitor.paging import paged
 from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.consensus import Consensus
@@ -131,18 +132,18 @@ def _as_pairs(reads: Reads, index: _ItemIndex, name: Reference, match: _Match) -
         blind = ~reads.on_items_of(~reads.blind & (reads.tier == Tier.RESEARCHER))[read]
     elif name is Reference.EXPERT and (assisted := ~reads.blind & (reads.tier == Tier.EXPERT)).any():
         blind = (reads.tier[read] != Tier.ALGORITHM) | ~reads.on_items_of(assisted)[read]
-    time, reference = reads.time[read], match.reference[order]
+    time, reference = paged(reads.time[read]), paged(match.reference[order])
     return Pairs(
-        read=read.astype(np.int32),
-        rater=reads.rater[read],
+        read=paged(read.astype(np.int32)),
+        rater=paged(reads.rater[read]),
         time=time,
-        value=reads.value[read],
+        value=paged(reads.value[read]),
         reference=reference,
-        weight=compact(_weights(reads, index, name, read)),
-        first_at=shared(np.maximum(time, reads.time[source]), time),
-        first_reference=shared(match.first_reference[order], reference),
-        first_author=compact(np.where(count == 1, reads.rater[source], -1), np.int32),
-        first_count=compact(count, np.int32),
+        weight=kept(_weights(reads, index, name, read)),
+        first_at=shared(paged(np.maximum(time, reads.time[source])), time),
+        first_reference=shared(paged(match.first_reference[order]), reference),
+        first_author=kept(np.where(count == 1, reads.rater[source], -1), np.int32),
+        first_count=kept(count, np.int32),
         blind=blind,
     )
 

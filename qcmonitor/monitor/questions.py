@@ -88,8 +88,9 @@ def load_questions(
         connection, settings, task, stored or load_labels(connection, task, up_to=up_to), up_to
     )
     parts = scale_of(settings.tasks[task]).parts()
-    first = counted.question(*next(iter(parts.items())), len(parts))
-    followed = follow_draws(connection, settings, first, up_to=up_to)
+    followed = follow_draws(
+        connection, settings, task, counted.raters, counted.reads, counted.rereads, up_to=up_to
+    )
     probability, chance = compact(followed.probability), followed.chance
     counted = replace(
         counted,

@@ -13,7 +13,6 @@ from sqlalchemy import Connection
 from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.config import Settings
 from qcmonitor.config.settings import name_key
-from qcmonitor.monitor.analysis import Question
 from qcmonitor.monitor.draws.weights import item_weights
 from qcmonitor.monitor.workflow import DrawProgress, Outstanding
 from qcmonitor.reads import Reads
@@ -41,8 +40,17 @@ class Followed:
     outstanding: list[Outstanding]
 
 
-def follow_draws(connection: Connection, settings: Settings, question: Question, *, up_to: int) -> Followed:
-    task, reads, codes = question.task, question.reads, reader_codes(settings, question.raters)
+def follow_draws(
+    connection: Connection,
+    settings: Settings,
+    task: str,
+    raters: Sequence[str],
+    reads: Reads,
+    rereads: Reads,
+    *,
+    up_to: int,
+) -> Followed:
+    codes = reader_codes(settings, raters)
     if not (draws := load_task_draws(connection, task, up_to=up_to)):
         return Followed(reads.probability, reads.probability, np.broadcast_to(False, len(reads)), [], [])
     chance, (drawn, blind), outstanding = reads.probability.copy(), np.zeros((2, len(reads)), bool), []
@@ -65,7 +73,7 @@ def follow_draws(connection: Connection, settings: Settings, question: Question,
             weighed = (weight > 0) & (reads.tier[done] == tier)
             chance[done[weighed]], drawn[done[weighed]] = 1 / weight[weighed], chosen[which[weighed]]
         picks, rater = _lines(own, codes)
-        outstanding += _outstanding(own, picks[~_answered(picks, rater, read, question)])
+        outstanding += _outstanding(own, picks[~_answered(picks, rater, read, reads, rereads)])
         if tier is Tier.RESEARCHER:
             drawn_at = np.repeat([draw.draw.drawn_at for draw in own], [len(draw.picks) for draw in own])
             for kind in (Line.DRAWN, Line.SECOND_READ):
@@ -99,10 +107,10 @@ def _lines(draws: Sequence[TaskDraw], codes: Callable[[Sequence[str]], Ints]) ->
     return Picks(*columns), np.concatenate([codes(draw.draw.readers)[draw.picks.reader] for draw in draws])
 
 
-def _answered(picks: Picks, rater: Ints, read: Ints, question: Question) -> Bools:
+def _answered(picks: Picks, rater: Ints, read: Ints, firsts: Reads, rereads: Reads) -> Bools:
     """Anyone of the tier settles a drawn line, but only its own reader settles an extra one."""
     done = np.isin(picks.item, read)
-    for kind, reads in ((Line.REREAD, question.rereads), (Line.SECOND_READ, question.reads)):
+    for kind, reads in ((Line.REREAD, rereads), (Line.SECOND_READ, firsts)):
         if (extra := picks.reread == kind).any():
             near = np.isin(reads.item, picks.item[extra])
             made = pd.MultiIndex.from_arrays([reads.item[near], reads.rater[near]])

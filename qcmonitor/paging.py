@@ -1,0 +1,47 @@
+"""Keeps the long columns of a very large task in temporary files, so that only the parts in use take memory.
+
+The files have no name, and vanish with their columns or with the process.
+"""
+
+import mmap
+import tempfile
+import weakref
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from qcmonitor.errors import UserError
+
+LONGEST_IN_MEMORY = 2_000_000  # rows
+_WRITTEN_AT_ONCE = 100_000
+_maps: weakref.WeakValueDictionary[int, mmap.mmap] = weakref.WeakValueDictionary()
+
+
+def paged(column: NDArray[Any]) -> NDArray[Any]:
+    """The column itself where it is short, and otherwise a copy on disk that is used in the same way."""
+    if len(column) <= LONGEST_IN_MEMORY:
+        return column
+    page_out()
+    try:
+        with tempfile.TemporaryFile() as file:
+            # Written, not just sized, as a full disk would otherwise kill the process at some later write.
+            for start in range(0, len(column), _WRITTEN_AT_ONCE):
+                file.write(column[start : start + _WRITTEN_AT_ONCE].tobytes())
+            file.flush()
+            mapped = mmap.mmap(file.fileno(), 0)
+    except OSError as error:
+        raise UserError(
+            f"A task this large needs working space in {tempfile.gettempdir()}: {error.strerror}. "
+            "Free some space there, or set TMPDIR to a folder on a larger disk."
+        ) from error
+    _maps[id(mapped)] = mapped
+    return np.frombuffer(mapped, column.dtype).reshape(column.shape)
+
+
+def page_out() -> None:
+    """Gives back the memory of all paged columns. Whatever is used again is read back, unchanged."""
+    if hasattr(mmap, "MADV_DONTNEED"):  # not on Windows
+        for held in _maps.valuerefs():
+            if (mapped := held()) is not None:
+                mapped.madvise(mmap.MADV_DONTNEED)
