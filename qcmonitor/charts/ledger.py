@@ -69,6 +69,7 @@ class Ledger:
 
     def logs(self, rows: Ints, only: int | None = None, mean: Floats | None = None) -> Floats:
         logs = np.empty((len(self.uses) if only is None else 1, len(rows)))
+        page_out()  # one party's rows can lie on every page
         for start in range(0, len(rows), _AT_ONCE):
             part = slice(start, start + _AT_ONCE)
             logs[:, part] = np.log(self.ratios(rows[part], only, None if mean is None else mean[:, part]))
