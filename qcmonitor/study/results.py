@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.monitor.snapshot import Snapshot, load_snapshot
-from qcmonitor.scales.figures import Figures
+from qcmonitor.scales.figures import Figures, OutlineFigures
 from qcmonitor.store.results import stored_details
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.workspace import Workspace
@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from qcmonitor.monitor.detail import RaterDetail
 
 _ESTIMATE = ("metric", "pairs", "estimate", "ci_low", "ci_high")
+_NESTED = ("latest", "blind", "classes", "outlines", "size_icc")  # figures that fit no single cell
 _ADJUDICATION = (
     "task rater cases adjudicated sided_with overruled adjudication_rate sided_with_rate overruled_per_case"
 )
@@ -40,14 +41,13 @@ class Results(Workspace):
 
     def reliability(self) -> "pd.DataFrame":
         """A row for each task, rater and reference, over all pairs."""
-        others = [
-            name for name in Figures.model_fields if name not in (*_ESTIMATE, "latest", "blind", "classes")
-        ]
         rows = [
-            dict(rater) | dict(figures) | {"reference": reference.value}
+            dict(rater) | dict(figures) | dict(figures.outlines or {}) | {"reference": reference.value}
             for rater in self.snapshot(ended_alerts=False).raters
             for reference, figures in rater.against.items()
         ]
+        of_masks = OutlineFigures.model_fields if any(row["outlines"] for row in rows) else ()
+        others = [name for name in (*Figures.model_fields, *of_masks) if name not in (*_ESTIMATE, *_NESTED)]
         return frame_of(rows, ["task", "rater", "tier", "reference", *_ESTIMATE, *others])
 
     def rolling(self, task: str, rater: str | None = None) -> "pd.DataFrame":
