@@ -1,6 +1,8 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+TIMES ?= $(VENV)/times.jsonl
+SPEED := $(BIN)/python benchmarks/speed.py $(TIMES)
 
 .PHONY: demo test lint bench
 
@@ -18,8 +20,12 @@ lint: $(VENV)/.installed-dev
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/peer_script.py
-	$(BIN)/python benchmarks/commands.py
-	$(BIN)/python benchmarks/web.py
+	rm -f $(TIMES)
+	$(SPEED)
+	$(SPEED) --labels 1e5 --study nominal,50,sqlite,tasks=4,history=3000
+	$(SPEED) --labels 1e4 --study nominal,5,sqlite,clients=20 nominal,5,postgresql,clients=20 --only serve 'clients*'
+	$(SPEED) --labels 1e7 --study nominal,5,sqlite continuous,500,sqlite ordinal,5,postgresql multilabel,500,postgresql
+	$(SPEED) --summary
 
 $(BIN)/pip:
 	$(PYTHON) -m venv $(VENV)

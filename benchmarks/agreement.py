@@ -9,10 +9,9 @@ In a long or wide file every rater rates every item. In a crowd's, three do. Fou
 import argparse
 import itertools
 import tempfile
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from commands import measure
+from tour.processes import Cost, Processes
 
 LAYOUTS, SCALES = ["long", "wide", "crowd"], ["nominal", "ordinal", "continuous"]
 OPTIONS = ("", "--all", "--all --subject patient")
@@ -36,6 +35,11 @@ def write_ratings(file: Path, ratings: int, raters: int, layout: str, scale: str
     frame.to_csv(file, index=False)
 
 
+def measure(folder: Path, words: list[str]) -> str:
+    Processes().command(folder, words, cost := Cost())
+    return f"{cost.cpu:.1f} s, {1000 * cost.gb:.0f} MB"
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--ratings", type=float, nargs="+", default=[1e3, 1e5, 1e6])
@@ -49,8 +53,7 @@ def main() -> None:
     ):
         with tempfile.TemporaryDirectory() as scratch:
             file = Path(scratch, "ratings.csv")
-            with ProcessPoolExecutor(1) as other:  # a command's peak would include this process's
-                other.submit(write_ratings, file, int(ratings), raters, layout, scale).result()
+            Processes().apart(write_ratings, file, int(ratings), raters, layout, scale)
             command = f"agreement {file.name} --scale {scale} {'--wide' * (layout == 'wide')}"
             cells = [measure(file.parent, f"{command} {option}".split()) for option in OPTIONS]
         print(f"| {ratings:,.0f} {scale}, {raters} raters, {layout} |", " | ".join(cells), "|", flush=True)

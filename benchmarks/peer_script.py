@@ -14,8 +14,9 @@ from time import perf_counter
 
 import pandas as pd
 import sqlalchemy as sa
-from commands import write_study
 from sklearn.metrics import cohen_kappa_score
+from tour.design import Design
+from tour.preparing import WHOLE, write_study
 
 WINDOW, TIMED_WINDOWS = 50, 1000
 
@@ -48,8 +49,8 @@ def qcmonitor(folder: Path, *words: str | Path) -> float:
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_study(folder, 990_000, 5, "nominal", 1, None)
-        (file,) = folder.glob("labels-*.csv")
+        write_study(folder, Design(1_000_000, "nominal", 5, "sqlite"))
+        file = folder / WHOLE
         ours = qcmonitor(folder, "import", file), qcmonitor(folder, "run", "--no-report")
         print("| Step | qcmonitor | The script | Times as fast |\n|---|--:|--:|--:|")
         for step, mine, theirs in zip(("Import", "Figures"), ours, script(file), strict=True):

@@ -1,0 +1,1 @@
+"""Goes through a simulated study as its users would, and times each step. `speed.py` runs it."""

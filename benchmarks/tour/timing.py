@@ -1,0 +1,57 @@
+"""Times the steps of one row, and writes a line for each as it ends."""
+
+import json
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from pathlib import Path
+
+from tour.processes import Cost, Processes, StepError
+
+
+@dataclass
+class Timer:
+    folder: Path
+    results: Path
+    row: dict  # what each of its lines starts with
+    only: Sequence[str] = ("*",)
+    skip: Sequence[str] = ()
+    processes: Processes = field(default_factory=Processes)
+
+    def wants(self, step: str) -> bool:
+        only, skip = (any(fnmatchcase(step, one) for one in given) for given in (self.only, self.skip))
+        return only and not skip
+
+    def step(self, name: str, work: Callable[[Cost], object], *, needed: bool = False):
+        """Returns what `work` does, or None where it fails or is not wanted. `work` fills in its cost."""
+        if not (needed or self.wants(name)):
+            return None
+        cost, start, outcome, problem = Cost(), time.perf_counter(), None, None
+        try:
+            outcome = work(cost)
+        except Exception as error:
+            problem = str(error).strip() if isinstance(error, StepError) else repr(error)
+        self.record(name, **vars(cost), clock=time.perf_counter() - start, problem=problem)
+        return outcome
+
+    def record(self, step: str, *, cpu: float = 0, gb: float = 0, clock: float = 0, problem: str | None):
+        figures = {"cpu": round(cpu, 4), "clock": round(clock, 4), "gb": round(gb, 3)}
+        with self.results.open("a", encoding="utf-8") as file:
+            print(json.dumps(self.row | {"step": step} | figures | {"problem": problem}), file=file)
+
+    def command(self, line: str, name: str = "", *, needed: bool = False) -> str | None:
+        """The step's name is the command's, unless another is given."""
+        words = shlex.split(line)
+        name = name or " ".join(takewhile(str.isalpha, words[:2])) or words[0]
+        return self.step(name, lambda cost: self.processes.command(self.folder, words, cost), needed=needed)
+
+    def method(self, call: str) -> None:
+        """For one that no command or page calls."""
+        name = f"Study.{call.partition('(')[0]}"
+        self.step(name, lambda cost: self.processes.method(self.folder, call, cost))
+
+    def untimed(self, line: str) -> str:
+        return self.processes.command(self.folder, shlex.split(line), Cost())
