@@ -15,11 +15,12 @@ import pandas as pd
 from qcmonitor.charts.detection import detect
 from qcmonitor.charts.signals import Design
 from qcmonitor.monitor.outlines.analysis import with_extents, with_scores
+from qcmonitor.monitor.outlines.score_table import ScoreTable
 from qcmonitor.monitor.pairing import pair
 from qcmonitor.simulation.demo_masks import draw_outlines
 from qcmonitor.simulation.labels import simulate
 from qcmonitor.simulation.trial import CASES, Change, Trial
-from qcmonitor.store.masks import MEASURES
+from qcmonitor.store.masks import SCORED
 from qcmonitor.times import DAY
 
 STEADY = Trial(prevalence=(), size=11, size_spread=0.3, error=0.6, labels_a_week=25)
@@ -50,13 +51,16 @@ def detection(simulated, rng):
     for name, of in pairs.items():
         mask, panel = of.value.astype(int), of.reference.astype(int)
         shared = np.bitwise_count(pictures[mask] & pictures[panel]).sum(axis=1)
-        table = pd.DataFrame(
-            np.nan, pd.MultiIndex.from_arrays([mask, panel]), [*MEASURES, "dimensions", "physical"]
-        )
         dice = 2 * shared / np.maximum(size[mask] + size[panel], 1)
-        pairs[name] = with_scores(
-            of, table.assign(size=size[mask], reference_size=size[panel], dice=dice), reads
-        )
+        known = {
+            "mask": mask,
+            "panel": panel,
+            "size": size[mask],
+            "reference_size": size[panel],
+            "dice": dice,
+        }
+        table = ScoreTable(dict.fromkeys(SCORED, np.full(len(of), np.nan)) | known, {})
+        pairs[name] = with_scores(of, table, reads)
     design = Design(0, True, BUDGET, minimum=None, random_gold=True, late_after=60 * DAY, overlap=True)
     return detect(with_extents(reads, size), pairs, design)
 

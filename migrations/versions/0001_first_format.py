@@ -90,11 +90,10 @@ def upgrade() -> None:
     op.create_table(
         "mask_checks",
         _whole("location"),
-        _whole("task"),
         _text("stamp"),
         _text("trouble"),
         sa.PrimaryKeyConstraint("location", name="pk_mask_checks"),
-        sa.Index("ix_mask_checks_task", "task"),
+        sa.Index("ix_mask_checks_trouble", "trouble"),
     )
     op.create_table(
         "mask_copies",
@@ -204,7 +203,7 @@ def upgrade() -> None:
         _text("path"),
         _text("structure"),
         _text("sha256"),
-        sa.Index("ix_mask_locations_task", "task"),
+        sa.Index("ix_mask_locations_task_item", "task", "item"),
     )
     _create_audited(
         "mask_scores",

@@ -2,13 +2,26 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from sqlalchemy import Connection, Double, Select
 
 Array = NDArray[Any]
+_PER_QUERY = 10_000
+
+
+class Spelt(NamedTuple):
+    numbers: list[int]
+    sql: str  # for IN (...)
+
+
+def spelt_batches(numbers: Array) -> Iterator[Spelt]:
+    """Whole numbers are safe to spell out, and binding so many would take longer than the query."""
+    for start in range(0, len(numbers), _PER_QUERY):
+        some = np.asarray(numbers[start : start + _PER_QUERY], np.int64).tolist()
+        yield Spelt(some, ",".join(map(str, some)))
 
 
 def select_columns(connection: Connection, query: Select[Any]) -> dict[str, Array]:

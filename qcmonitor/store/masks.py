@@ -1,22 +1,21 @@
-"""Masks: a compact copy of each, where its file was, and the scores of pairs.
+"""Masks: a compact copy of each, and the scores of pairs.
 
 A label's answer is its mask's digest. The chain therefore covers the copy, which is checked against the
-digest whenever it is read. Only the state of the files is not audited, as no figure rests on it.
+digest whenever it is read.
 """
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-import pandas as pd
-from sqlalchemy import Column, Connection, Double, LargeBinary, Table, delete, insert, select, update
+from sqlalchemy import Column, Connection, Double, LargeBinary, Table, insert, select
 
+from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
 from qcmonitor.store.base import audited, metadata, text, whole
-from qcmonitor.store.bulk import driver_rows
+from qcmonitor.store.bulk import Array, driver_rows, select_columns, spelt_batches
 from qcmonitor.store.chain import Entry
-from qcmonitor.store.results import computed
-from qcmonitor.store.terms import id_of
 
 copies = Table(
     "mask_copies",
@@ -31,29 +30,6 @@ descriptions = audited(
     text("contents"),  # JSON: each segment's number, name and size
 )
 
-# The latest row for a label says where its file is.
-locations = audited(
-    "mask_locations",
-    whole("task", index=True),
-    whole("item"),
-    whole("rater"),
-    whole("answer"),
-    whole("mask"),
-    text("path"),  # from the study's folder where it lies inside that
-    text("structure"),  # what followed a # in the path
-    text("sha256"),  # of the file
-)
-LABEL = ["item", "rater", "answer"]
-
-checks = Table(
-    "mask_checks",
-    metadata,
-    whole("location", primary_key=True),
-    whole("task", index=True),
-    text("stamp"),  # the file's size and times when it was last hashed
-    text("trouble"),  # empty where it is as imported
-)
-
 MEASURES = ("size", "reference_size", "dice", "hd95", "mean_distance", "surface_dice")
 scores = audited(
     "mask_scores",
@@ -65,9 +41,9 @@ scores = audited(
     *(Column(name, Double) for name in MEASURES),
     text("problem"),  # why there are no scores
 )
-_SCORED = [column for column in scores.c if column.name not in ("id", "entry_id")]
+SCORED = ("mask", "panel", "dimensions", "physical", *MEASURES)
 _PER_QUERY, _BYTES_AT_ONCE = 5_000, 2_000_000
-_ONE_COPY = "SELECT data, digest FROM mask_contents LEFT JOIN mask_copies c ON c.id = mask WHERE mask = {:d}"
+_COPIES = "SELECT mask, data, digest FROM mask_contents LEFT JOIN mask_copies c ON c.id = mask"
 
 Copy = tuple[int, str, Any, bytes]  # a mask's number, digest, contents and data
 
@@ -86,6 +62,7 @@ def add_copies(entry: Entry, given: Iterable[Copy]) -> None:
         if new:
             numbers, digests, listed, _ = zip(*new, strict=True)
             entry.add_many(descriptions, mask=numbers, digest=digests, contents=listed)
+            entry.digest_so_far(descriptions)
             entry.connection.execute(insert(copies), [{"id": copy[0], "data": copy[-1]} for copy in new])
 
 
@@ -103,60 +80,54 @@ def _batches(given: Iterable[Copy]) -> Iterator[list[Copy]]:
 
 def load_copy(connection: Connection, number: int) -> tuple[bytes, str]:
     """Its data, which is empty where it was lost, and its digest."""
-    with driver_rows(connection, _ONE_COPY.format(number)) as rows:
-        [(data, digest)] = rows
-    return data if isinstance(data, bytes) else b"", digest
+    with driver_rows(connection, f"{_COPIES} WHERE mask = {number:d}") as rows:
+        [(_, data, digest)] = rows
+    return _data(data), digest
 
 
-def mask_paths(connection: Connection) -> dict[int, str]:
-    """The latest path of each mask."""
-    return dict(connection.execute(select(locations.c.mask, locations.c.path).order_by(locations.c.id)).all())
+def each_copy(connection: Connection) -> Iterator[tuple[int, bytes, str]]:
+    """Every mask's number, and what `load_copy` gives."""
+    last = -1
+    while True:
+        with driver_rows(connection, f"{_COPIES} WHERE mask > {last:d} ORDER BY mask LIMIT 200") as rows:
+            if not (some := list(rows)):
+                return
+        yield from ((number, _data(data), digest) for number, data, digest in some)
+        last = some[-1][0]
 
 
-def load_contents(connection: Connection, numbers: Sequence[int]) -> dict[int, tuple[str, Any]]:
-    """Each mask's digest and contents."""
-    query = select(descriptions.c.mask, descriptions.c.digest, descriptions.c.contents)
-    found: dict[int, tuple[str, Any]] = {}
-    for start in range(0, len(numbers), _PER_QUERY):
-        rows = connection.execute(query.where(descriptions.c.mask.in_(numbers[start : start + _PER_QUERY])))
-        found |= {number: (digest, json.loads(contents)) for number, digest, contents in rows}
-    if len(found) < len(set(numbers)):
-        raise UserError("The database has lost its copy of a mask. Restore a backup.")
-    return found
+def _data(stored: object) -> bytes:
+    return stored if isinstance(stored, bytes) else b""
 
 
-def load_locations(connection: Connection, task: str) -> pd.DataFrame:
-    """Each label's latest, with what the last check found."""
-    query = (
-        select(locations, checks.c.stamp, checks.c.trouble)
-        .outerjoin(checks, checks.c.location == locations.c.id)
-        .where(locations.c.task == id_of(task))
-        .order_by(locations.c.id)
-    )
-    found = _frame(connection, query).drop_duplicates(LABEL, keep="last")
-    return found.fillna({"stamp": "", "trouble": ""})
+def each_description(connection: Connection, numbers: Ints) -> Iterator[tuple[str, Any]]:
+    """The digest and contents of each of these masks, in their order."""
+    for some in spelt_batches(numbers):
+        query = f"SELECT mask, digest, contents FROM mask_contents WHERE mask IN ({some.sql})"
+        with driver_rows(connection, query) as rows:
+            found = {number: (digest, json.loads(contents)) for number, digest, contents in rows}
+        if not found.keys() >= set(some.numbers):
+            raise UserError("The database has lost its copy of a mask. Restore a backup.")
+        yield from map(found.__getitem__, some.numbers)
 
 
-def save_checks(connection: Connection, task: str, rows: Sequence[Mapping[str, Any]], *, news: bool) -> None:
-    """`news` has the task recomputed, so that its remarks follow."""
-    for start in range(0, len(rows), _PER_QUERY):
-        some = [row["location"] for row in rows[start : start + _PER_QUERY]]
-        connection.execute(delete(checks).where(checks.c.location.in_(some)))
-    connection.execute(insert(checks).values(task=id_of(task)), list(rows))
-    if news:
-        spoilt = computed.c.fingerprint + "!"
-        connection.execute(update(computed).where(computed.c.task == task).values(fingerprint=spoilt))
+def load_scores(connection: Connection, scoring: int) -> dict[str, Array]:
+    """The columns of `SCORED`."""
+    return select_columns(connection, select(*scores.c[SCORED]).where(scores.c.scoring == scoring))
 
 
-def load_scores(connection: Connection, scoring: int) -> pd.DataFrame:
-    return _frame(connection, select(*_SCORED).where(scores.c.scoring == scoring))
+def scored_pairs(connection: Connection, scoring: int) -> tuple[Array, ...]:
+    """The masks and the panels."""
+    query = select(scores.c.mask, scores.c.panel).where(scores.c.scoring == scoring)
+    return tuple(select_columns(connection, query).values())
+
+
+def load_problems(connection: Connection, scoring: int) -> dict[tuple[int, int], str]:
+    """By mask and panel, why a pair has no scores."""
+    query = select(scores.c.mask, scores.c.panel, scores.c.problem)
+    rows = connection.execute(query.where(scores.c.scoring == scoring, scores.c.problem != ""))
+    return {(mask, panel): sys.intern(problem) for mask, panel, problem in rows}
 
 
 def add_scores(entry: Entry, rows: Sequence[Mapping[str, Any]]) -> None:
-    entry.add_many(scores, **{column.name: [row[column.name] for row in rows] for column in _SCORED})
-
-
-def _frame(connection: Connection, query: Any) -> pd.DataFrame:
-    kinds = {column.name: column.type.python_type for column in query.selected_columns}
-    frame = pd.DataFrame(connection.execute(query).all(), columns=list(kinds))
-    return frame.astype({name: object if kind is str else kind for name, kind in kinds.items()})
+    entry.add_many(scores, **{name: [row[name] for row in rows] for name in ("scoring", *SCORED, "problem")})

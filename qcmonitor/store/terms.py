@@ -3,7 +3,7 @@
 A term's id is a hash of its text, so it is the same in every study whatever the order of imports.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
 from typing import TYPE_CHECKING
 
@@ -13,14 +13,14 @@ from sqlalchemy import Connection, select
 from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
 from qcmonitor.store.base import audited, text
+from qcmonitor.store.bulk import driver_rows, spelt_batches
 from qcmonitor.store.chain import Entry
-from qcmonitor.store.inserting import batches
+from qcmonitor.store.inserting import BATCH, batches
 
 if TYPE_CHECKING:
     import pyarrow as pa
 
 terms = audited("terms", text("text"), bulk=True)
-_PER_QUERY = 10_000
 _HASH = blake2b(digest_size=8)
 
 
@@ -39,14 +39,18 @@ def id_of(text: str) -> int:
 
 def texts_of(connection: Connection, ids: Ints | Sequence[int]) -> dict[int, str]:
     """Ids that are not stored are left out."""
-    wanted = np.unique(np.asarray(ids, np.int64))
     found: dict[int, str] = {}
-    for start in range(0, len(wanted), _PER_QUERY):
-        # Whole numbers are safe to spell out, and binding so many would take longer than the query.
-        listed = ",".join(map(str, wanted[start : start + _PER_QUERY].tolist()))
-        rows = connection.exec_driver_sql(f"SELECT id, text FROM terms WHERE id IN ({listed})").all()
-        found.update(rows)
+    for some in spelt_batches(np.unique(np.asarray(ids, np.int64))):
+        with driver_rows(connection, f"SELECT id, text FROM terms WHERE id IN ({some.sql})") as rows:
+            found.update(rows)
     return found
+
+
+def each_text(connection: Connection, ids: Ints) -> Iterator[str]:
+    """In the order given, with few in memory at a time. Sorted ids are found fastest."""
+    for start in range(0, len(ids), BATCH):
+        some = ids[start : start + BATCH]
+        yield from map(texts_of(connection, some).__getitem__, some.tolist())
 
 
 def add_terms(entry: Entry, texts: "Sequence[str] | pa.Array", ids: Ints) -> None:

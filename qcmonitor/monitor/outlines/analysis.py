@@ -4,35 +4,39 @@ To the charts a pair is a measurement's difference: 1 - Dice, positive where the
 Outlines that grow or shrink then shift its mean, and sloppier ones widen its spread.
 """
 
+import heapq
 import logging
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
-from itertools import islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from qcmonitor.arrays import Floats
+from qcmonitor.arrays import Floats, Ints, kept
 from qcmonitor.charts.detection import detect
 from qcmonitor.charts.signals import Detection, Restart
 from qcmonitor.config import Settings
 from qcmonitor.monitor.alerts import MONITOR
 from qcmonitor.monitor.analysis import Analysis, Question, analyse
-from qcmonitor.monitor.outlines.files import file_remarks, some_remarks
-from qcmonitor.monitor.outlines.scores import PAIR, TIE, Scorer
+from qcmonitor.monitor.outlines.files import MOST_REMARKS, file_remarks, some_remarks
+from qcmonitor.monitor.outlines.score_table import Keys, Scores, ScoreTable, pair_keys
+from qcmonitor.monitor.outlines.scores import TIE, Scorer
 from qcmonitor.monitor.questions import load_questions
 from qcmonitor.monitor.results import Remark
 from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference
 from qcmonitor.scales.mask import OutlinePairs, Structure
 from qcmonitor.store.database import Database
-from qcmonitor.store.masks import MEASURES, add_scores, load_locations
-from qcmonitor.store.terms import texts_of
+from qcmonitor.store.mask_files import load_locations
+from qcmonitor.store.masks import MEASURES, add_scores
+from qcmonitor.store.terms import each_text
 from qcmonitor.words import count, listed
 
-_BATCH = 50  # pairs stored at a time, so that a cycle that is stopped keeps its work
+_STORED_EVERY = 5  # seconds, so that a cycle that is stopped keeps its work
 _log = logging.getLogger(__name__)
 
 
@@ -45,7 +49,7 @@ class OutlineAnalysis(Analysis):
     @cached_property
     def detection(self) -> Detection:
         """Two empty masks say nothing about how well either side draws."""
-        charted = {name: p[p.charted] for name, p in self.pairs.items() if isinstance(p, OutlinePairs)}
+        charted = {name: p.where(p.charted) for name, p in self.pairs.items() if isinstance(p, OutlinePairs)}
         charted = {name: pairs for name, pairs in charted.items() if len(pairs)}
         return detect(self.reads, charted, self.design) if len(self.reads) else Detection()
 
@@ -56,14 +60,14 @@ def score_new_pairs(
     with database.reading() as connection:
         for question in load_questions(connection, settings, task):
             scorer = _scorer(connection, question)
-            due = scorer.unscored(_wanted(analyse(question, settings)))
-            rows, refused = scorer.rows(due), 0
-            for done in range(0, len(due), _BATCH):
-                progress(f"Scoring {question.name} ({done:,} of {count(len(due), 'pair')})")
-                batch = list(islice(rows, _BATCH))
-                refused += sum(row["problem"] not in ("", TIE) for row in batch)
+            due = scorer.unscored(_wanted(analyse(question, settings))[0])
+            done = refused = 0
+            for batch in _timed_batches(scorer.rows(due)):
                 with database.recording("mask scores", actor=MONITOR) as entry:
                     add_scores(entry, batch)
+                done += len(batch)
+                refused += sum(row["problem"] not in ("", TIE) for row in batch)
+                progress(f"Scoring {question.name} ({done:,} of {count(len(due), 'pair')})")
             if refused:
                 pairs = count(refused, "pair")
                 _log.warning(
@@ -71,19 +75,28 @@ def score_new_pairs(
                 )
 
 
+def _timed_batches(rows: Iterator[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
+    """A pair can take a millisecond or several seconds."""
+    for first in rows:
+        batch, until = [first], time.monotonic() + _STORED_EVERY
+        while time.monotonic() < until and (row := next(rows, None)):
+            batch.append(row)
+        yield batch
+
+
 def analyse_outlines(
     connection: Connection, question: Question, settings: Settings, restarts: Sequence[Restart] = ()
 ) -> OutlineAnalysis:
     scorer = _scorer(connection, question)
     named = analyse(question, settings)  # values and references are still the numbers of masks and panels
-    wanted = _wanted(named)
+    wanted, items = _wanted(named)
     table = scorer.table(wanted)
-    pairs = {name: with_scores(of, table, question.reads) for name, of in named.pairs.items()}
-    remarks = _refusals(connection, question, scorer.scale, wanted.join(table["problem"], on=PAIR))
+    remarks = _refusals(connection, question, wanted, items, table)
+    del wanted, items
     if question.part in ("", *scorer.scale.task.categories[:1]):
         remarks += file_remarks(connection, question.task)
-    size = pd.Series(question.reads.value.astype(np.int64)).map(scorer.sizes).to_numpy(float)
-    sized = replace(question, reads=with_extents(question.reads, size))
+    pairs = {name: with_scores(named.pairs.pop(name), table, question.reads) for name in list(named.pairs)}
+    sized = replace(question, reads=with_extents(question.reads, scorer.sizes(question.reads.value)))
     found: dict[Reference, Pairs] = {name: of for name, of in pairs.items() if len(of)}
     return OutlineAnalysis(sized, settings, found, restarts, remarks, scorer=scorer)
 
@@ -94,7 +107,7 @@ def dice_against(
     """Each answer's Dice with the majority of its panel: 1 for two empty masks, NaN where there is none."""
     scale = question.scale
     assert isinstance(scale, Structure)
-    scorer = Scorer(connection, question.task, scale, [])
+    scorer = Scorer(connection, question.task, scale, np.empty(0, np.int64))
     numbers = [scale.panel_of([int(mask) for mask in panel]) for panel in panels]
     found = [asdict(scorer.score(int(one), panel)[0]) for one, panel in zip(answers, numbers, strict=True)]
     return 1 - np.abs(_signed(pd.DataFrame(found, columns=MEASURES)))
@@ -104,51 +117,59 @@ def _scorer(connection: Connection, question: Question) -> Scorer:
     assert isinstance(question.scale, Structure)
     reads, gold = question.reads, question.gold_answers[question.reads.gold]
     masks = np.unique(np.r_[reads.value, reads.corrected, gold, question.rereads.corrected])
-    return Scorer(connection, question.task, question.scale, masks.astype(np.int64).tolist())
+    return Scorer(connection, question.task, question.scale, masks.astype(np.int64))
 
 
-def _wanted(named: Analysis) -> pd.DataFrame:
-    """Each distinct pair of a mask and a panel, with those of one item together."""
-    columns: list[Floats] = [np.empty((3, 0))]
+def _wanted(named: Analysis) -> tuple[Keys, Ints]:
+    """Each distinct pair of a mask and a panel, and an item that has it. Those of one item are together."""
+    keys, reads = [np.empty(0, complex)], [np.empty(0, np.int32)]
     for pairs in named.pairs.values():
-        columns += [np.stack([pairs.value, p, pairs.read]) for p in (pairs.reference, pairs.first_reference)]
-    wanted = pd.DataFrame(np.hstack(columns).T, columns=[*PAIR, "read"]).dropna().astype(np.int64)
-    wanted["item"] = named.reads.item[wanted["read"]]
-    return wanted.drop_duplicates(PAIR).sort_values("item", kind="stable")
+        changed = pairs.first_reference != pairs.reference
+        for panel, rows in ((pairs.reference, ~np.isnan(pairs.reference)), (pairs.first_reference, changed)):
+            keys.append(pair_keys(pairs.value[rows], panel[rows]))
+            reads.append(pairs.read[rows])
+    distinct, first = np.unique(np.concatenate(keys), return_index=True)
+    items = named.reads.item[np.concatenate(reads)[first]]
+    order = np.argsort(items, kind="stable")
+    return distinct[order], items[order]
 
 
-def with_scores(pairs: Pairs, table: pd.DataFrame, reads: Reads) -> OutlinePairs:
+def with_scores(pairs: Pairs, table: ScoreTable, reads: Reads) -> OutlinePairs:
     """Without the pairs that never had a reference that could be compared."""
-    mask, panel = pairs.value.astype(np.int64), np.nan_to_num(pairs.reference).astype(np.int64)
-    first, today = (
-        table.reindex(pd.MultiIndex.from_arrays([mask, reference]))
-        for reference in (pairs.first_reference.astype(np.int64), panel)
+    panel = np.nan_to_num(pairs.reference)
+    today = table.of(pairs.value, panel)
+    first = (
+        today
+        if np.array_equal(pairs.first_reference, panel)
+        else table.of(pairs.value, pairs.first_reference)
     )
     then, now = _signed(first), _signed(today)
     waited = np.isnan(then)  # for a later answer, which settled a tie
-    last_read = pd.Series(reads.time).groupby(reads.item).transform("max").to_numpy()[pairs.read]
-    value = np.where(waited, now, then)
+    value, first_at = np.where(waited, now, then), pairs.first_at
+    if waited.any():
+        last_read = pd.Series(reads.time).groupby(reads.item).transform("max").to_numpy()[pairs.read]
+        first_at = np.where(waited, np.maximum(last_read, first_at), first_at)
     changed = {
-        "value": value,
-        "reference": value - now,
-        "first_reference": np.zeros(len(pairs)),
-        "first_at": np.where(waited, np.maximum(last_read, pairs.first_at), pairs.first_at),
+        "value": kept(value),
+        "reference": kept(value - now),
+        "first_reference": kept(np.zeros(len(pairs))),
+        "first_at": first_at,
     }
     return OutlinePairs(
         **vars(pairs) | changed,
-        **{name: today[name].to_numpy(float) for name in MEASURES},
-        mask=mask,
-        panel=panel,
+        **{name: kept(today[name]) for name in MEASURES},
+        mask=kept(pairs.value, np.int64),
+        panel=kept(panel, np.int64),
         charted=~np.isnan(np.where(waited, today["dice"], first["dice"])),
-        dimensions=today["dimensions"].fillna(0).to_numpy(np.int64),
-        physical=(today["physical"] == 1).to_numpy(),
-    )[~np.isnan(value)]
+        dimensions=kept(np.nan_to_num(today["dimensions"]), np.int8),
+        physical=today["physical"] == 1,
+    ).where(~np.isnan(value))
 
 
-def _signed(scores: pd.DataFrame) -> Floats:
+def _signed(scores: Scores | pd.DataFrame) -> Floats:
     """0 for two empty masks, and NaN where there are no scores."""
-    excess = (scores["size"] - scores["reference_size"]).to_numpy(float)
-    lost = 1 - scores["dice"].fillna(1).to_numpy(float)
+    excess = np.asarray(scores["size"] - scores["reference_size"], float)
+    lost = 1 - np.nan_to_num(np.asarray(scores["dice"], float), nan=1)
     return np.where(np.isnan(excess), np.nan, np.copysign(lost, excess))
 
 
@@ -163,20 +184,24 @@ def with_extents(reads: Reads, size: Floats) -> Reads:
 
 
 def _refusals(
-    connection: Connection, question: Question, scale: Structure, wanted: pd.DataFrame
+    connection: Connection, question: Question, wanted: Keys, items: Ints, table: ScoreTable
 ) -> list[Remark]:
-    refused = wanted[~wanted["problem"].isin(["", TIE])]
-    if not len(refused):
-        return []
-    files = load_locations(connection, question.task)
-    paths = dict(zip(zip(files["item"], files["mask"], strict=True), files["path"], strict=True))
-    items, summaries = texts_of(connection, refused["item"].to_numpy()), {}
-    for pair in refused.itertuples():
-        masks = [pair.mask, *scale.panels.get(pair.panel, [pair.panel])]
-        names = listed(sorted({paths[pair.item, mask] for mask in masks}))
-        summaries[items[pair.item], names] = (
-            f"On item {items[pair.item]}, {names} were not compared, as {pair.problem}. "
+    scale = question.scale
+    assert isinstance(scale, Structure)
+    sets = {}  # each once, whichever of its masks was the one scored
+    for place, why in table.refused(wanted):
+        mask, panel = int(wanted[place].real), int(wanted[place].imag)
+        sets[int(items[place]), *sorted({mask, *scale.panels.get(panel, [panel])})] = why
+    names = each_text(connection, np.array([item for item, *_ in sets], np.int64))
+    summaries = []
+    for name, (item, *masks) in heapq.nsmallest(MOST_REMARKS, zip(names, sets, strict=True)):
+        files = load_locations(connection, question.task, np.array([item]))
+        paths = listed(
+            sorted(set(files.drop_duplicates("mask", keep="last").set_index("mask")["path"][masks]))
+        )
+        summaries.append(
+            f"On item {name}, {paths} were not compared, as {sets[item, *masks]}. "
             "Export them on the grid of the same image, void their import, and import them again."
         )
-    ordered = [summaries[key] for key in sorted(summaries)]
-    return some_remarks("masks_not_compared", ordered, f"set of masks on {question.name}", "not compared")
+    noun = f"set of masks on {question.name}"
+    return some_remarks("masks_not_compared", summaries, len(sets), noun, "not compared")

@@ -1,16 +1,19 @@
 """Reads the masks that a file of labels names, so that each label's answer becomes its mask's digest."""
 
 import io
+import os
+import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
 from hashlib import file_digest, sha256
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import IO, Any, BinaryIO
 
-import numpy as np
 import pandas as pd
+import pyarrow as pa
 from sqlalchemy import Connection
 
 from qcmonitor.config import Task
@@ -22,11 +25,13 @@ from qcmonitor.masks.regions import Segmentation
 from qcmonitor.scales.mask import PREFIX, Structure, mask_number
 from qcmonitor.sources.labels import LabelFile
 from qcmonitor.store.chain import Entry
-from qcmonitor.store.masks import LABEL, add_copies, load_contents, load_locations, locations
-from qcmonitor.store.terms import id_of, ids_of
+from qcmonitor.store.mask_files import LABEL, add_locations, load_locations
+from qcmonitor.store.masks import add_copies, each_description
+from qcmonitor.store.terms import ids_of
 from qcmonitor.words import listed
 
 FOLDER = "masks"  # in the study's, for masks that came inside an export
+_ROWS_AT_ONCE = 10_000
 
 
 @dataclass(frozen=True)
@@ -38,73 +43,61 @@ class _Found:
     contents: Contents
 
 
-class MaskImport:
-    """Copies wait in a temporary file, so that memory stays flat and writers are not kept waiting."""
+class _Spool:
+    """Records that wait in a temporary file, so that memory stays flat and writers are not kept waiting."""
 
-    def __init__(self, file: LabelFile, tasks: Mapping[str, Task], folder: Path, spool: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes]) -> None:
+        self._file, self._count = file, 0
+
+    def add(self, record: Any) -> None:
+        pickle.dump(record, self._file)
+        self._count += 1
+
+    def __iter__(self) -> Iterator[Any]:
+        self._file.seek(0)
+        return (pickle.load(self._file) for _ in range(self._count))
+
+
+class MaskImport:
+    def __init__(
+        self, file: LabelFile, tasks: Mapping[str, Task], folder: Path, copies: _Spool, places: _Spool
+    ) -> None:
         self.notes: dict[str, None] = {}
-        self._file, self._tasks, self._folder, self._spool = file, tasks, folder, spool
-        self._rows = file.labels[file.labels["task"].isin(list(tasks))]
-        self._found: dict[str, _Found] = {}  # by the answer as the reader gave it
-        self._spooled: dict[str, tuple[Contents, int]] = {}  # by digest, with the copy's length
+        self._file, self._tasks, self._folder = file, tasks, folder
+        self._copies, self._places = copies, places
+        self._parts = {
+            name: [Structure(task, part) for part in task.categories] for name, task in tasks.items()
+        }
         self._known: dict[tuple[str, str], tuple[str, Contents]] = {}  # by a file's hash and the structure
         self._last: tuple[str, Segmentation] | None = None  # one file may give several structures
         self._written: list[Path] = []
 
     def read(self, connection: Connection, progress: Callable[[str], None]) -> pd.DataFrame:
         """The file's labels, with digests in place of paths."""
-        if self._rows.empty:
-            return self._file.labels
-        for task in self._tasks:
-            stored = load_locations(connection, task)
-            contents = load_contents(connection, stored["mask"].unique().tolist())
-            self._known |= {(row.sha256, row.structure): contents[row.mask] for row in stored.itertuples()}
-        wanted = self._rows.drop_duplicates(["task", "answer"])
-        parts = {
-            name: [Structure(task, part) for part in task.categories] for name, task in self._tasks.items()
-        }
-        for done, (row, task, answer) in enumerate(wanted[["row", "task", "answer"]].to_numpy().tolist()):
-            if done % 20 == 0:
-                progress(f"Reading masks ({done:,} of {len(wanted):,})")
-            try:
-                if answer not in self._found:
-                    self._found[answer] = self._read(answer)
-                self._check_structures(self._found[answer], task, parts[task])
-            except (UserError, OSError) as error:
-                why = f"it cannot be opened ({error.strerror})" if isinstance(error, OSError) else error
-                name = "the drawing" if answer in self._file.attachments else answer
-                raise UserError(f"{self._file.name}: row {row}, {name}: {why}.") from None
-        answers = self._file.labels["answer"].astype(object)
-        answers.loc[self._rows.index] = [PREFIX + self._found[a].digest for a in self._rows["answer"]]
-        return self._file.labels.assign(answer=answers.astype("category"))
+        labels = self._file.labels
+        if not labels["task"].isin(list(self._tasks)).any():
+            return labels
+        answers = []
+        for start in range(0, len(labels), _ROWS_AT_ONCE):
+            rows = _spelt_out(labels[start : start + _ROWS_AT_ONCE])
+            masks = rows[rows["task"].isin(list(self._tasks))]
+            self._known = self._imported_before(connection, masks)
+            found = []
+            for done, one in enumerate(self._read_rows(masks), start):
+                if done % 20 == 0:
+                    progress(f"Reading masks (label {done + 1:,} of {len(labels):,})")
+                found.append(one)
+            rows.loc[masks.index, "answer"] = [PREFIX + one.digest for one in found]
+            self._places.add(_locations(masks, found))
+            answers.append(pa.array(rows["answer"], pa.large_string(), from_pandas=True))
+        coded = pa.chunked_array(answers).dictionary_encode()
+        return labels.assign(answer=pd.arrays.ArrowExtensionArray(coded))
 
     def store(self, entry: Entry) -> None:
-        self._spool.seek(0)
-        copies = (
-            (mask_number(digest), digest, contents, self._spool.read(length))
-            for digest, (contents, length) in self._spooled.items()
-        )
-        add_copies(entry, copies)
-        for task, rows in self._rows.groupby("task", observed=True):
-            found = [self._found[answer] for answer in rows["answer"]]
-            given = pd.DataFrame(
-                {
-                    "item": ids_of(rows["item"]),
-                    "rater": ids_of(rows["rater"]),
-                    "answer": ids_of(PREFIX + one.digest for one in found),
-                    "mask": [mask_number(one.digest) for one in found],
-                    **{
-                        name: [getattr(one, name) for one in found]
-                        for name in ("path", "structure", "sha256")
-                    },
-                }
-            ).drop_duplicates(LABEL)
-            both = pd.concat([load_locations(entry.connection, task)[given.columns], given])
-            new = given[~both.duplicated().to_numpy()[-len(given) :]]
-            if len(new):
-                columns = {name: new[name].to_numpy() for name in new}
-                entry.add_many(locations, task=np.full(len(new), id_of(task)), **columns)
-                entry.changes(task)
+        add_copies(entry, self._copies)
+        for places in self._places:
+            for task, given in places.groupby("task"):
+                add_locations(entry, task, given)
         for name, image in self._file.attachments.items():
             path = self._folder / FOLDER / name
             if not path.exists():
@@ -116,16 +109,38 @@ class MaskImport:
         for path in self._written:
             path.unlink(missing_ok=True)
 
+    def _imported_before(
+        self, connection: Connection, rows: pd.DataFrame
+    ) -> dict[tuple[str, str], tuple[str, Contents]]:
+        """The files that are stored on these rows' items, which a daily export of the whole study repeats."""
+        known: dict[tuple[str, str], tuple[str, Contents]] = {}
+        for task, items in rows.groupby("task")["item"]:
+            stored = load_locations(connection, task, ids_of(items))
+            files = zip(stored["sha256"], stored["structure"], strict=True)
+            known.update(zip(files, each_description(connection, stored["mask"].to_numpy()), strict=True))
+        return known
+
+    def _read_rows(self, rows: pd.DataFrame) -> Iterator[_Found]:
+        read = cache(self._read)
+        for row, task, answer in rows[["row", "task", "answer"]].to_numpy().tolist():
+            try:
+                self._check_structures(found := read(answer), task, self._parts[task])
+            except (UserError, OSError) as error:
+                why = f"it cannot be opened ({error.strerror})" if isinstance(error, OSError) else error
+                name = "the drawing" if answer in self._file.attachments else answer
+                raise UserError(f"{self._file.name}: row {row}, {name}: {why}.") from None
+            yield found
+
     def _read(self, answer: str) -> _Found:
         if (image := self._file.attachments.get(answer)) is not None:
             return self._identify(io.BytesIO(image), sha256(image).hexdigest(), f"{FOLDER}/{answer}", "")
         cuts = [len(answer), *(at for at, mark in enumerate(answer) if mark == "#")]
-        cut = next((at for at in cuts if Path(answer[:at]).is_file()), len(answer))
-        path = Path(answer[:cut])
-        if path.stat().st_size > MOST_BYTES:
+        cut = next((at for at in cuts if os.path.isfile(answer[:at])), len(answer))
+        path, inside = answer[:cut], os.path.join(self._folder, "")
+        if os.path.getsize(path) > MOST_BYTES:
             raise UserError(f"it is over the limit of {MOST_BYTES >> 30} GiB. Crop or compress it")
-        kept = path.relative_to(self._folder).as_posix() if path.is_relative_to(self._folder) else str(path)
-        with path.open("rb") as stream:
+        kept = path.removeprefix(inside).replace(os.sep, "/") if path.startswith(inside) else path
+        with open(path, "rb") as stream:
             return self._identify(stream, file_digest(stream, "sha256").hexdigest(), kept, answer[cut + 1 :])
 
     def _identify(self, stream: BinaryIO, file_hash: str, path: str, structure: str) -> _Found:
@@ -134,8 +149,7 @@ class MaskImport:
                 self._last = file_hash, read_mask(stream)
             packed = pack(picked(self._last[1], structure) if structure else self._last[1])
             self._known[file_hash, structure] = packed.digest, packed.contents
-            if packed.digest not in self._spooled:
-                self._spooled[packed.digest] = packed.contents, self._spool.write(packed.data)
+            self._copies.add((mask_number(packed.digest), packed.digest, packed.contents, packed.data))
         return _Found(path, structure, file_hash, *self._known[file_hash, structure])
 
     def _check_structures(self, found: _Found, task: str, parts: list[Structure]) -> None:
@@ -158,11 +172,29 @@ class MaskImport:
             ] = None
 
 
+def _spelt_out(labels: pd.DataFrame) -> pd.DataFrame:
+    """Through Arrow, as pandas would spell out all of a column's distinct texts for any few of its rows."""
+    columns = ("row", "task", "item", "rater", "answer")
+    return pd.DataFrame({name: pa.array(labels[name]).to_pylist() for name in columns}, dtype=object)
+
+
+def _locations(rows: pd.DataFrame, found: list[_Found]) -> pd.DataFrame:
+    columns = {
+        "task": rows["task"].tolist(),
+        "item": ids_of(rows["item"]),
+        "rater": ids_of(rows["rater"]),
+        "answer": ids_of(PREFIX + one.digest for one in found),
+        "mask": [mask_number(one.digest) for one in found],
+        **{name: [getattr(one, name) for one in found] for name in ("path", "structure", "sha256")},
+    }
+    return pd.DataFrame(columns).drop_duplicates(["task", *LABEL])
+
+
 @contextmanager
 def mask_import(file: LabelFile, tasks: Mapping[str, Task], folder: Path) -> Iterator[MaskImport]:
     """`tasks` are those whose answers are masks. An import that fails leaves no file behind."""
-    with tempfile.TemporaryFile() as spool:
-        masks = MaskImport(file, tasks, folder, spool)
+    with tempfile.TemporaryFile() as copies, tempfile.TemporaryFile() as places:
+        masks = MaskImport(file, tasks, folder, _Spool(copies), _Spool(places))
         try:
             yield masks
         except BaseException:
