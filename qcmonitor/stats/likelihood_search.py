@@ -16,7 +16,7 @@ from qcmonitor.stats.results import Floats
 # `surface(x)(y)` has a row for each x and a column for each y.
 Surface: TypeAlias = Callable[[Floats], Callable[[Floats], Floats]]
 FARTHEST = 30.0
-_STEP = 1e-3
+_STEP = 1e-2  # with less, rounding swamps the differences where the residual is almost nil
 _STENCIL = np.array([-_STEP, 0, _STEP])
 _COARSE = np.arange(0, FARTHEST, 0.25)
 _NODES = (1 - np.cos(np.linspace(0, np.pi, 11))) / 2  # Chebyshev's, from 0 to 1
@@ -46,7 +46,7 @@ def lowest_point(surface: Surface, x: float) -> Point:
             x, y = _newton_step(best, *slopes, twist=(ne - nw - se + sw) / (4 * _STEP**2))
         else:
             x, y = (3 * best.x + x) / 4, (3 * best.y + y) / 4
-        if abs(x - best.x) + abs(y - best.y) < 1e-4:
+        if abs(x - best.x) + abs(y - best.y) < _STEP / 2:  # the next Newton step would be its square
             break
         around_x = surface(x + _STENCIL)
     assert best is not None
