@@ -11,6 +11,7 @@ import numpy as np
 from qcmonitor.arrays import Columns, Floats, Ints
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.results import RaterResult, TaskResult
+from qcmonitor.paging import paged
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.base import ScoredScale
 from qcmonitor.store.results import fingerprints
@@ -25,19 +26,20 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class _Answers(Columns):
-    item: Ints
     time: Ints
     value: Floats
 
 
 @dataclass(frozen=True)
 class _Authored(_Answers):
+    item: Ints
     rater: Ints
     tier: Ints
 
 
 @dataclass(frozen=True)
 class _Paired(_Answers):
+    read: Ints  # a row of the index's answers
     reference: Floats
 
 
@@ -104,24 +106,25 @@ class Browsing(Workspace):
         if since:
             wanted &= pairs.time >= self._instant(since)
         if item:
-            wanted &= pairs.item == id_of(item)
+            wanted &= index.answers.item[pairs.read] == id_of(item)
         found = np.flatnonzero(wanted)
         keys = {"answer": pairs.value, "reference": pairs.reference, "difference": np.abs(difference)}
         if order in keys:
             found = found[np.argsort(keys[order][found], kind="stable")]
         shown = (found[::-1] if descending else found)[rows]
+        items = index.answers.item[pairs.read[shown]]
         with self.database.reading() as connection:
-            names = texts_of(connection, pairs.item[shown])
+            names = texts_of(connection, items)
         return len(found), [
             Pair(
-                item=names[int(pairs.item[row])],
+                item=names[item_id],
                 at=moment(int(pairs.time[row])),
                 answer=scale.text(pairs.value[row]),
                 reference=scale.text(pairs.reference[row]),
                 difference=float(abs(difference[row]) if scale.files else difference[row]),
                 differs=bool(differs[row]),
             )
-            for row in shown
+            for row, item_id in zip(shown, items.tolist(), strict=True)
         ]
 
     def answers_on(self, task: TaskResult, item: str) -> list[Answer]:
@@ -162,9 +165,9 @@ class Browsing(Workspace):
 def _indexed(analysis: "Analysis") -> _Index:
     reads, names = analysis.reads, analysis.question.raters
     pairs = {
-        (names[rater], reference): _Paired(reads.item[own.read], own.time, own.value, own.reference)
+        (names[rater], reference): _Paired(own.time, own.value, own.read, own.reference)
         for rater, references in analysis.scored.items()
         for reference, own in references.items()
     }
-    answers = _Authored(reads.item, reads.time, reads.value, reads.rater, reads.tier)
+    answers = _Authored(*map(paged, (reads.time, reads.value, reads.item, reads.rater, reads.tier)))
     return _Index(analysis.scale, names, answers, pairs)
