@@ -112,6 +112,7 @@ def _hand_over(timer: Timer) -> None:
         timer.command(f"export {table} --output out.csv")
     _remove(timer, "out.csv")
     timer.method("labels()")
+    timer.method(f"rolling('{TASK}')")
     timer.command("verify --restore-triggers 'To time it'")
     timer.command("audit")
     timer.command("audits")

@@ -22,6 +22,7 @@ class Design:
     readers: int = 1  # researchers who read each item
     history: int = 0  # further imports, and as many closed alerts
     clients: int = 0  # that post labels during cycles
+    drawings: int = 0  # distinct masks, which the labels share; 0 gives each its own
     per_file: int = 1_000_000  # labels in each imported file
 
     @classmethod

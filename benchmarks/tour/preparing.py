@@ -25,8 +25,8 @@ def write_study(folder: Path, design: Design, settings: str = "") -> tuple[list[
     if design.scale == "mask":
         from outline_files import write_outlines
 
-        paths = write_outlines(folder, table["value"].to_pandas(), rng)
-        table = table.set_column(table.column_names.index("value"), "value", pa.array(paths))
+        paths = write_outlines(folder, table["value"].to_numpy(), rng, design.drawings or len(table))
+        table = table.set_column(table.column_names.index("value"), "value", paths)
     starts = range(0, len(table), design.per_file) if len(table) > 1.1 * design.per_file else ()
     parts = {f"part-{start:09}.csv": table.slice(start, design.per_file) for start in starts}
     for name, rows in (parts | {WHOLE: table}).items():

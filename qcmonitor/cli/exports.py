@@ -55,8 +55,7 @@ def rolling(
 ) -> None:
     """Every rolling window of a task."""
     with opened(context) as study:
-        frame = study.rolling(task)
-    save(study, frame, output)
+        tell(f"Wrote {study.export_rolling(output, task):,} rows to {output}.")
 
 
 def save(study: "Study", frame: "pd.DataFrame", output: Path) -> None:

@@ -4,13 +4,16 @@ from typing import Annotated
 
 import typer
 
+from qcmonitor.cli.allocator import share_memory_between_threads
 from qcmonitor.cli.context import Reason, opened
 from qcmonitor.cli.output import AsJson, log_to_terminal, show, show_frame, show_json, tell
 from qcmonitor.cli.status import show_status, warn_of_missing_results
 from qcmonitor.errors import UserError
+from qcmonitor.words import count, day
 
 app = typer.Typer()
 PANEL = "Monitoring"
+_MOST_ALERTS = 20  # a first cycle on years of labels can raise hundreds
 
 
 @app.command(
@@ -24,8 +27,10 @@ def run(
     """Run one cycle: reliability, charts, alerts, packs, the report and messages."""
     with opened(context) as study:
         cycle = study.run(report=report, reason=reason)
-    for alert in cycle.raised:
+    for alert in cycle.raised[:_MOST_ALERTS]:
         show(f"New alert {alert.id}: {alert.summary}")
+    if rest := cycle.raised[_MOST_ALERTS:]:
+        show(f"And {count(len(rest), 'more new alert')}. `qcmonitor alerts` lists them all.")
     for note in cycle.notes:
         show(note)
     show(cycle.summary)
@@ -40,6 +45,7 @@ def run(
 @app.command(rich_help_panel=PANEL)
 def watch(context: typer.Context) -> None:
     """Import inbox/ and run a cycle at each interval, until stopped."""
+    share_memory_between_threads()
     from qcmonitor.scheduler.watcher import watch_until_signalled
     from qcmonitor.study.api import Study
 
@@ -87,8 +93,6 @@ def rebaseline(
     ] = None,
 ) -> None:
     """Have the charts learn anew, after a new guideline or scanner."""
-    from qcmonitor.words import day
-
     with opened(context) as study:
         start = day(study.rebaseline(reason=reason, task=task, rater=rater, at=at), study.settings.zone)
     show(f"These charts learn anew from {start}. Alerts that are open stay open.")

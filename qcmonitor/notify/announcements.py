@@ -186,6 +186,9 @@ def news_of_packs(
         for step in alert.steps[steps.get(alert.id, 0) :]
         if step.step == PACK_HELD
     ]
+    if (rest := len(news) - MOST_PARAGRAPHS) > 0:
+        summary = f"No pack was sent for {count(rest, 'more alert')}. `qcmonitor alerts` says why."
+        news[MOST_PARAGRAPHS:] = [summary]
     for pack in packs:
         if pack.id not in states:
             news.append(" ".join(handing_over(pack, snapshot.settings)))

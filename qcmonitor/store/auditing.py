@@ -4,15 +4,16 @@ import json
 import secrets
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Connection, RowMapping, func, select
 
+from qcmonitor.arrays import Ints
 from qcmonitor.store.base import audited, text, trail
 from qcmonitor.store.bulk import Array, select_columns
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.label_tables import corrections, gold_marks, imports, labels
 from qcmonitor.store.outbox import deliveries, messages
 from qcmonitor.store.retraining import packs, qualifications
-from qcmonitor.store.terms import terms
 
 pseudonym_keys = audited("pseudonym_keys", text("secret"))
 
@@ -63,10 +64,11 @@ def authorship(connection: Connection, *, after: int = 0) -> list[tuple[int, int
     return [(rater, tier, condition) for rater, tier, condition in connection.execute(query)]
 
 
-def identifiers(connection: Connection) -> dict[int, str]:
-    """Of every item and subject, by term id."""
-    used = select(labels.c.item).union(select(labels.c.subject))
-    return dict(connection.execute(select(terms.c.id, terms.c.text).where(terms.c.id.in_(used))).all())
+def identifiers(connection: Connection) -> Ints:
+    """The term ids of all items and subjects, in order."""
+    both = select_columns(connection, select(labels.c.item, labels.c.subject)).values()
+    ids = np.sort(np.concatenate([*both]))
+    return ids.compress((ids != 0) & (ids != np.r_[0, ids[:-1]]))
 
 
 def trainees(connection: Connection) -> list[str]:

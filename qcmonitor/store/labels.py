@@ -80,10 +80,12 @@ class TaskLabels:
         return replace(self.rows, answer=answer, number=number)
 
 
-def load_labels(connection: Connection, task: str, *, up_to: int = NOW) -> TaskLabels:
+def load_labels(
+    connection: Connection, task: str, *, up_to: int = NOW, item: str | None = None
+) -> TaskLabels:
     task_id = id_of(task)
     held = _holdings(connection, task_id, up_to)
-    rows = label_rows(connection, task_id, up_to=up_to)
+    rows = label_rows(connection, task_id, up_to=up_to, item=item)
     voided_at = np.zeros(len(rows), np.int64)
     if not rows.live.all():
         for when in np.unique(held["withdrawn_at"]):
@@ -97,6 +99,8 @@ def load_labels(connection: Connection, task: str, *, up_to: int = NOW) -> TaskL
         .add_columns(trail.c.recorded_at)
         .join(trail),
     )
+    if item is not None:
+        made = {name: values[np.isin(made["label_id"], rows.id)] for name, values in made.items()}
     marked = gold_labels(connection, task_id, up_to=up_to)
     changes = Corrections(row=rows.rows_of(made.pop("label_id")), **made)
     return TaskLabels(rows, changes, np.isin(rows.id, marked), voided_at)
@@ -109,11 +113,14 @@ def label_rows(
     up_to: int = NOW,
     between: tuple[int, int] = (-NOW, NOW),
     at: Ints | None = None,
+    item: str | None = None,
 ) -> LabelRows:
     known = select(imports.c.last_label, imports.c.entry_id).where(imports.c.entry_id <= up_to)
     newest = connection.scalar(known.order_by(imports.c.id.desc()).limit(1)) or 0
     query = select(*(labels.c[name] for name in ("labelled_at", "id", *columns_used_by(connection, task_id))))
     query = query.where(labels.c.task == task_id, labels.c.id <= newest)
+    if item is not None:
+        query = query.where(labels.c.item == id_of(item))
     if at is None:  # Given both conditions, SQLite would scan the whole span.
         query = query.where(labels.c.labelled_at.between(*between))
     else:  # Whole numbers are safe to spell out, which is far quicker than binding them.
@@ -171,7 +178,10 @@ def count_labels(connection: Connection, *, up_to: int = NOW) -> int:
 def count_held_only_by(connection: Connection, task: str, import_id: int) -> int:
     held, rows = _holdings(connection, id_of(task), NOW), label_rows(connection, id_of(task))
     by_others = _within(rows.id, held, (held["voided"] == 0) & (held["import_id"] != import_id))
-    return len(np.setdiff1d(rows.original[rows.live], rows.original[by_others]))
+    held_only = np.zeros(rows.id.max(initial=0) + 1, bool)
+    held_only[rows.original[rows.live]] = True
+    held_only[rows.original[by_others]] = False
+    return int(held_only.sum())
 
 
 def recorded_times(connection: Connection, entry_ids: Ints) -> Ints:

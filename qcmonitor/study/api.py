@@ -14,6 +14,7 @@ from qcmonitor.study.signing_in import SigningIn
 from qcmonitor.study.tokens import Tokens
 from qcmonitor.study.uploads import Uploads
 from qcmonitor.study.viewing import Viewing
+from qcmonitor.study.windows import Windows
 
 
 class Study(
@@ -31,5 +32,6 @@ class Study(
     Uploads,
     Corrections,
     Exporting,
+    Windows,
 ):
     """A study folder: `Study("my-study").import_labels(frame)`, then `.run()` and `.status()`."""

@@ -138,18 +138,11 @@ class Auditing(Workspace):
 
     def pseudonym_key(self) -> "pd.DataFrame":
         """What each pseudonym and code stands for. It undoes the blinding, so it stays on site."""
-        import numpy as np
-        import pandas as pd
-
-        from qcmonitor.audit.pseudonyms import code_texts
-        from qcmonitor.store.auditing import identifiers
+        from qcmonitor.audit.pseudonym_key import key_of
 
         pseudonyms = self.pseudonyms()
         with self.database.reading() as connection:
-            stored = identifiers(connection)
-        codes = code_texts(pseudonyms.code_numbers(np.fromiter(stored, np.int64)))
-        coded = zip(codes.to_pylist(), stored.values(), strict=True)
-        return pd.DataFrame([*pseudonyms.key_table(), *sorted(coded)], columns=["pseudonym", "name"])
+            return key_of(connection, pseudonyms)
 
     def _pseudonyms(self, settings: "Settings", *, named: bool = False) -> "Pseudonyms":
         from qcmonitor.audit.known_names import (

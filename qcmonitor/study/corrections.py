@@ -89,11 +89,11 @@ class Corrections(Workspace):
     def _find_label(
         self, connection: Connection, task: str, item: str, rater: str, labelled_at: datetime | str | None
     ) -> tuple[TaskLabels, int]:
-        stored, settings = load_labels(connection, task), self.settings
-        rows, item = stored.rows, str(item).strip()  # a DataFrame's may be a number
-        on_item = rows.live & (rows.item == id_of(item))
-        logins = texts_of(connection, rows.rater[on_item])
-        theirs = on_item & np.isin(
+        item, settings = str(item).strip(), self.settings  # a DataFrame's may be a number
+        stored = load_labels(connection, task, item=item)
+        rows = stored.rows
+        logins = texts_of(connection, rows.rater[rows.live])
+        theirs = rows.live & np.isin(
             rows.rater, [n for n, login in logins.items() if settings.same_person(login, rater)]
         )
         if not theirs.any():

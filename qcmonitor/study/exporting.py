@@ -2,8 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from itertools import chain
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
@@ -11,7 +9,6 @@ from sqlalchemy import Connection
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.store.labels import load_labels, stored_tasks
 from qcmonitor.study.alerting import Alerting
-from qcmonitor.study.output_files import draft_of
 from qcmonitor.times import microseconds
 
 if TYPE_CHECKING:
@@ -29,15 +26,7 @@ class Exporting(Alerting):
 
     def export_labels(self, output: str | os.PathLike[str], task: str | None = None) -> int:
         """Write `labels` as CSV, holding few of them as text at a time. Returns the number of rows."""
-        from qcmonitor.sources.spreadsheet import write_csv
-
-        tables, rows = self._label_tables(task), 0
-        tables = chain([next(tables)], tables)  # an unknown task is refused before the file is touched
-        with draft_of(Path(output), self.folder) as draft, draft.open("wb") as file:
-            for number, table in enumerate(tables):
-                write_csv(table, file, header=number == 0)
-                rows += len(table)
-        return rows
+        return self._save_tables(self._label_tables(task), output)
 
     def labels_to_reread(self, alert_id: int) -> "pd.DataFrame":
         """The labels that an alert casts doubt on: its raters', from the onset until it ended."""

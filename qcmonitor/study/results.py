@@ -1,9 +1,7 @@
 """What the last cycle found."""
 
-from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from qcmonitor.errors import UserError, suggestion
 from qcmonitor.monitor.snapshot import Snapshot, load_snapshot
 from qcmonitor.scales.figures import Figures, OutlineFigures
 from qcmonitor.store.results import stored_details
@@ -13,7 +11,6 @@ from qcmonitor.study.workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-    from qcmonitor.monitor.analysis import Analysis
     from qcmonitor.monitor.detail import RaterDetail
 
 _ESTIMATE = ("metric", "pairs", "estimate", "ci_low", "ci_high")
@@ -50,23 +47,6 @@ class Results(Workspace):
         others = [name for name in (*Figures.model_fields, *of_masks) if name not in (*_ESTIMATE, *_NESTED)]
         return frame_of(rows, ["task", "rater", "tier", "reference", *_ESTIMATE, *others])
 
-    def rolling(self, task: str, rater: str | None = None) -> "pd.DataFrame":
-        """Every rolling window of a task, for each rater and reference, from the labels as they are now."""
-        import pandas as pd
-
-        from qcmonitor.monitor.assessment import analyse_task
-
-        frames: list[pd.DataFrame] = []
-        names: list[str] = []
-        with self.database.reading() as connection:
-            for analysis in analyse_task(connection, self.settings, self._task(task)):
-                names += analysis.question.raters
-                frames += _windows(analysis, rater)
-        if rater is not None and not any(self.settings.same_person(rater, name) for name in names):
-            raise UserError(f"{rater!r} has no labels on {task}. {suggestion(rater, sorted(set(names)))}")
-        empty = ["task", "rater", "reference", "labelled_at", *_ESTIMATE[1:]]
-        return pd.concat(frames, ignore_index=True) if frames else frame_of([], empty)
-
     def adjudication(self) -> "pd.DataFrame":
         """From the last cycle, a row for each adjudicated task (with no `rater`) and each of its readers."""
         rows = []
@@ -99,25 +79,3 @@ class Results(Workspace):
         with self.database.reading() as connection:
             stored = stored_details(connection, name, rater)
         return {who: RaterDetail.model_validate_json(text) for who, text in stored.items()}
-
-
-def _windows(analysis: "Analysis", rater: str | None) -> Iterator["pd.DataFrame"]:
-    import numpy as np
-    import pandas as pd
-
-    from qcmonitor.config.settings import FIRST_WINDOW
-    from qcmonitor.monitor.reliability import rolling
-
-    for code, references in analysis.scored.items():
-        name = analysis.question.raters[code]
-        wanted = rater is None or analysis.settings.same_person(rater, name)
-        for reference, pairs in references.items() if wanted else ():
-            if len(stops := np.arange(FIRST_WINDOW, len(pairs) + 1)):
-                columns = {
-                    "task": analysis.question.name,
-                    "rater": name,
-                    "reference": reference.value,
-                    "labelled_at": pd.to_datetime(pairs.time[stops - 1], unit="us", utc=True),
-                    "pairs": stops.clip(max=analysis.settings.monitoring.window),
-                }
-                yield pd.DataFrame(columns | vars(rolling(analysis, pairs, stops)))

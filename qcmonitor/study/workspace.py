@@ -3,9 +3,10 @@
 import getpass
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, ExitStack, closing
 from datetime import UTC, datetime
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
@@ -75,10 +76,18 @@ class Workspace:
 
     def save_table(self, table: "pd.DataFrame", output: str | os.PathLike[str]) -> None:
         """Write CSV that is safe in a spreadsheet. A table that it may not replace is set aside."""
+        self._save_tables(iter([table]), output)
+
+    def _save_tables(self, tables: Iterator["pd.DataFrame"], output: str | os.PathLike[str]) -> int:
+        """One after another under the first one's header. Returns the number of rows."""
         from qcmonitor.sources.spreadsheet import write_csv
 
-        with draft_of(Path(output), self.folder) as draft:
-            write_csv(table, draft)
+        rows, tables = 0, chain([next(tables)], tables)  # a refusal comes before the file is touched
+        with draft_of(Path(output), self.folder) as draft, draft.open("wb") as file:
+            for number, table in enumerate(tables):
+                write_csv(table, file, header=number == 0)
+                rows += len(table)
+        return rows
 
     def close(self) -> None:
         for database in self._databases.values():

@@ -38,3 +38,13 @@ def test_the_api_takes_names_and_dates_as_python_users_give_them(new_study):
     assert study.rolling("finding", "Login7")["rater"].tolist() == ["r1"]
     drawn = study.sample("expert", 4, tasks="finding", raters="login7", readers="e1")
     assert drawn.worklist["reader"].tolist() == ["e1"] * 4
+
+
+def test_a_correction_starts_from_its_own_labels_latest_answer(new_study_on_each):
+    study = new_study_on_each()
+    study.import_labels(labels("r1", [1, 2, 3], task="size"))
+    changes = [("i2", 30), ("i0", 10), ("i1", 20), ("i2", 31), ("i0", 11)]
+    olds = [
+        study.correct(task="size", item=i, rater="r1", value=new, reason="A slip").old for i, new in changes
+    ]
+    assert (olds, study.labels()["value"].tolist()) == (["3", "1", "2", "30", "10"], [11, 20, 31])

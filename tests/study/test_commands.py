@@ -131,3 +131,15 @@ def test_an_export_gives_the_answer_in_force_and_only_a_backup_keeps_the_score(c
     with Study(tmp_path / "copy") as restored:
         assert [agreement(one) for one in (study, restored, elsewhere)] == [0.5, 0.5, 1]
     assert "backup" in command(study.folder, "export", "labels", "--help").stdout
+
+
+def test_a_flood_of_alerts_is_cut_short(command, folder):
+    truth = ["neg", "pos"] * 30
+    poor = [labels(f"r{n}", truth[1:]) for n in range(25)]
+    pd.concat([labels("e1", truth), *poor]).to_csv(folder / "poor.csv", index=False)
+    command(folder, "import", folder / "poor.csv")
+    said = command(folder, "run", "--no-report").stdout
+    rest = len(json.loads(command(folder, "alerts", "--json").stdout)) - 20
+    assert (said.count("New alert"), said.count("No pack was sent")) == (20, 21)
+    assert f"And {rest} more new alerts." in said
+    assert "No pack was sent for 5 more alerts." in said
