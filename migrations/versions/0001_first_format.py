@@ -96,6 +96,12 @@ def upgrade() -> None:
         sa.Index("ix_mask_checks_trouble", "trouble"),
     )
     op.create_table(
+        "mask_check_turns",
+        _text("task"),
+        _whole("last_item"),
+        sa.PrimaryKeyConstraint("task", name="pk_mask_check_turns"),
+    )
+    op.create_table(
         "mask_copies",
         _whole("id"),
         sa.Column("data", sa.LargeBinary, nullable=False),

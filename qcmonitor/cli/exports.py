@@ -35,7 +35,7 @@ def labels(
     """
     with opened(context) as study:
         if alert is None:
-            tell(f"Wrote {study.export_labels(output, task):,} rows to {output}.")
+            _wrote(study.export_labels(output, task), output)
         else:
             save(study, study.labels_to_reread(alert), output)
 
@@ -55,9 +55,13 @@ def rolling(
 ) -> None:
     """Every rolling window of a task."""
     with opened(context) as study:
-        tell(f"Wrote {study.export_rolling(output, task):,} rows to {output}.")
+        _wrote(study.export_rolling(output, task), output)
 
 
 def save(study: "Study", frame: "pd.DataFrame", output: Path) -> None:
     study.save_table(frame, output)
-    tell(f"Wrote {len(frame):,} rows to {output}.")
+    _wrote(len(frame), output)
+
+
+def _wrote(rows: int, output: Path) -> None:
+    tell(f"Wrote {rows:,} rows to {output}.")

@@ -37,13 +37,14 @@ def record_settings(database: Database, settings: Settings, *, actor: str, reaso
 
 
 def recompute(
-    database: Database, settings: Settings, progress: Callable[[str], None], folder: Path, cycle: int
+    database: Database, settings: Settings, progress: Callable[[str], None], folder: Path
 ) -> Recomputed:
     """A task that fails is recorded as failed and tried again next time; the others go on."""
-    if with_files := tasks_with_files(settings):
+    with_files = tasks_with_files(settings)
+    for task in with_files:
         from qcmonitor.monitor.outlines.files import check_files
 
-        check_files(database, with_files, folder, cycle)
+        check_files(database, task, folder)
     with database.reading() as connection:
         done, wanted = fingerprints(connection), current_fingerprints(connection, settings)
     outcome = Recomputed()

@@ -3,12 +3,12 @@
 The state of the files is not audited, as no figure rests on it.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from sqlalchemy import Connection, Index, Row, Table, delete, func, insert, select, update
+from sqlalchemy import Connection, Index, Table, delete, insert, select, update
 
 from qcmonitor.arrays import Ints
 from qcmonitor.store.base import audited, metadata, text, whole
@@ -41,6 +41,7 @@ checks = Table(
     text("stamp"),  # the file's size and times when it was last hashed
     text("trouble", index=True),  # empty where it is as imported
 )
+turns = Table("mask_check_turns", metadata, text("task", primary_key=True), whole("last_item"))
 
 
 def has_locations(connection: Connection, task: str) -> bool:
@@ -85,19 +86,36 @@ def latest_locations(connection: Connection, masks: Ints) -> Ints:
     return np.asarray(every[every["mask"].isin(masks)].groupby("mask")["id"].max())
 
 
-def due_for_checking(connection: Connection, turn: int, most: int) -> Sequence[Row[Any]]:
-    """Successive turns go round all locations, each with what its last check found."""
-    rounds = -(-(connection.scalar(select(func.max(locations.c.id))) or 1) // most)
-    first = turn % rounds * most + 1
-    known = (func.coalesce(column, "").label(column.name) for column in (checks.c.stamp, checks.c.trouble))
-    query = select(*locations.c["id", "task", "path", "sha256"], *known)
-    query = query.outerjoin(checks, checks.c.location == locations.c.id)
-    return connection.execute(query.where(locations.c.id.between(first, first + most - 1))).all()
+def items_due(connection: Connection, task: str, most: int) -> Ints:
+    """The next so many in turn, whose files are to be checked."""
+    query = select(locations.c.item).distinct().where(locations.c.task == id_of(task))
+    if (last := connection.scalar(select(turns.c.last_item).where(turns.c.task == task))) is not None:
+        query = query.where(locations.c.item > last)
+    return select_columns(connection, query.order_by(locations.c.item).limit(most))["item"]
 
 
-def save_checks(connection: Connection, rows: Sequence[Mapping[str, Any]]) -> None:
-    connection.execute(delete(checks).where(checks.c.location.in_([row["location"] for row in rows])))
-    connection.execute(insert(checks), list(rows))
+def end_turn(connection: Connection, task: str, last_item: int | None) -> None:
+    """With None, the next turn starts from the first item."""
+    connection.execute(delete(turns).where(turns.c.task == task))
+    if last_item is not None:
+        connection.execute(insert(turns).values(task=task, last_item=last_item))
+
+
+def load_checks(connection: Connection, ids: Ints) -> dict[int, tuple[str, str]]:
+    """The stamp and trouble of those locations that have been checked."""
+    found = {}
+    for some in spelt_batches(ids):
+        query = f"SELECT location, stamp, trouble FROM {checks.name} WHERE location IN ({some.sql})"
+        with driver_rows(connection, query) as rows:
+            found |= {location: (stamp, trouble) for location, stamp, trouble in rows}
+    return found
+
+
+def save_checks(connection: Connection, found: Mapping[int, tuple[str, str]]) -> None:
+    for some in spelt_batches(np.array(list(found))):
+        connection.exec_driver_sql(f"DELETE FROM {checks.name} WHERE location IN ({some.sql})")
+        rows = [dict(zip(checks.c.keys(), (one, *found[one]), strict=True)) for one in some.numbers]
+        connection.execute(insert(checks), rows)
 
 
 def troubled(connection: Connection, trouble: str) -> Ints:

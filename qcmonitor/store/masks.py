@@ -9,6 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 from sqlalchemy import Column, Connection, Double, LargeBinary, Table, insert, select
 
 from qcmonitor.arrays import Ints
@@ -50,10 +51,9 @@ Copy = tuple[int, str, Any, bytes]  # a mask's number, digest, contents and data
 
 def add_copies(entry: Entry, given: Iterable[Copy]) -> None:
     """Stores those that are new."""
-    known = select(descriptions.c.mask, descriptions.c.digest)
     for batch in _batches(given):
-        query = known.where(descriptions.c.mask.in_([copy[0] for copy in batch]))
-        stored, new = dict(entry.connection.execute(query).all()), []
+        described = _descriptions(entry.connection, np.array([copy[0] for copy in batch]))
+        stored, new = {number: digest for number, digest, _ in described}, []
         for number, digest, contents, data in batch:
             if number not in stored:
                 new.append((number, digest, json.dumps(contents), data))
@@ -103,12 +103,18 @@ def _data(stored: object) -> bytes:
 def each_description(connection: Connection, numbers: Ints) -> Iterator[tuple[str, Any]]:
     """The digest and contents of each of these masks, in their order."""
     for some in spelt_batches(numbers):
-        query = f"SELECT mask, digest, contents FROM mask_contents WHERE mask IN ({some.sql})"
-        with driver_rows(connection, query) as rows:
-            found = {number: (digest, json.loads(contents)) for number, digest, contents in rows}
+        rows = _descriptions(connection, np.array(some.numbers))
+        found = {number: (digest, json.loads(contents)) for number, digest, contents in rows}
         if not found.keys() >= set(some.numbers):
             raise UserError("The database has lost its copy of a mask. Restore a backup.")
         yield from map(found.__getitem__, some.numbers)
+
+
+def _descriptions(connection: Connection, numbers: Ints) -> Iterator[tuple[Any, ...]]:
+    query = "SELECT mask, digest, contents FROM mask_contents"
+    for some in spelt_batches(numbers):
+        with driver_rows(connection, f"{query} WHERE mask IN ({some.sql})") as rows:
+            yield from rows
 
 
 def load_scores(connection: Connection, scoring: int) -> dict[str, Array]:

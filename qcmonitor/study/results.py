@@ -14,7 +14,8 @@ if TYPE_CHECKING:
     from qcmonitor.monitor.detail import RaterDetail
 
 _ESTIMATE = ("metric", "pairs", "estimate", "ci_low", "ci_high")
-_NESTED = ("latest", "blind", "classes", "outlines", "size_icc")  # figures that fit no single cell
+_NESTED = ("latest", "blind", "classes", "outlines")  # figures that fit no single cell
+_SIZE_ICC = {"size_icc": "estimate", "size_icc_low": "ci_low", "size_icc_high": "ci_high"}
 _ADJUDICATION = (
     "task rater cases adjudicated sided_with overruled adjudication_rate sided_with_rate overruled_per_case"
 )
@@ -39,12 +40,13 @@ class Results(Workspace):
     def reliability(self) -> "pd.DataFrame":
         """A row for each task, rater and reference, over all pairs."""
         rows = [
-            dict(rater) | dict(figures) | dict(figures.outlines or {}) | {"reference": reference.value}
+            dict(rater) | dict(figures) | _of_outlines(figures.outlines) | {"reference": reference.value}
             for rater in self.snapshot(ended_alerts=False).raters
             for reference, figures in rater.against.items()
         ]
-        of_masks = OutlineFigures.model_fields if any(row["outlines"] for row in rows) else ()
-        others = [name for name in (*Figures.model_fields, *of_masks) if name not in (*_ESTIMATE, *_NESTED)]
+        of_masks = (*OutlineFigures.model_fields, *_SIZE_ICC) if any(row["outlines"] for row in rows) else ()
+        names = dict.fromkeys([*Figures.model_fields, *of_masks])
+        others = [name for name in names if name not in (*_ESTIMATE, *_NESTED)]
         return frame_of(rows, ["task", "rater", "tier", "reference", *_ESTIMATE, *others])
 
     def adjudication(self) -> "pd.DataFrame":
@@ -79,3 +81,11 @@ class Results(Workspace):
         with self.database.reading() as connection:
             stored = stored_details(connection, name, rater)
         return {who: RaterDetail.model_validate_json(text) for who, text in stored.items()}
+
+
+def _of_outlines(figures: OutlineFigures | None) -> dict[str, object]:
+    if figures is None:
+        return {}
+    return dict(figures) | {
+        column: getattr(figures.size_icc, name, None) for column, name in _SIZE_ICC.items()
+    }

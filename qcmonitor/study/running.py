@@ -126,7 +126,7 @@ class Running(Retraining, Sampling, Inbox):
             with attempt("drawing samples", troubles):
                 notes = [drawn.summary for drawn in self.draw_due()]
         known = self._raters_before_a_change()
-        outcome = recompute(database, settings, self.progress, self.folder, cycle_id)
+        outcome = recompute(database, settings, self.progress, self.folder)
         with attempt("looking for gaps in checking", troubles):
             outcome.raised += self.check_gaps()
         packs_before, alerts_before = self.packs(), self.alert_records()

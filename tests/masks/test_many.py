@@ -43,12 +43,26 @@ def test_batches_change_nothing_in_a_file_of_several_tasks(new_study_on_each, tm
 
 
 def test_cycles_take_turns_over_the_files_and_miss_none(new_study_on_each, tmp_path, monkeypatch):
-    monkeypatch.setattr(files, "CHECKED_IN_A_CYCLE", 2)
+    monkeypatch.setattr(files, "CHECKED_IN_A_CYCLE", 1)
     study = new_study_on_each(settings())
-    study.import_labels(table(tmp_path, masks(3)))
-    for path in tmp_path.glob("*.nii.gz"):
-        path.unlink()
+    for export in ("monday", "tuesday"):  # the first one's files take up no turns
+        study.import_labels(table(tmp_path / export, masks(3)))
+    (tmp_path / "tuesday").rename(tmp_path / "away")
     assert [len(summaries(study)) for _ in range(4)] == [2, 4, 6, 6]
+    (tmp_path / "away").rename(tmp_path / "tuesday")
+    assert [len(summaries(study)) for _ in range(3)] == [4, 2, 0]
+
+
+def test_an_equal_reread_in_a_later_batch_is_no_news_at_the_next_import(new_study, tmp_path, monkeypatch):
+    monkeypatch.setattr(importing, "_ROWS_AT_ONCE", 3)
+    first, again = table(tmp_path, masks(2)), table(tmp_path / "again", masks(1), day=40)
+    rows = [pd.read_csv(first), pd.read_csv(again).assign(value=lambda rows: "again/" + rows["value"])]
+    pd.concat(rows).to_csv(first, index=False)
+    study, recomputed = new_study(settings()), []
+    for _ in range(2):
+        study.import_labels(first)
+        recomputed.append(study.run(report=False).recomputed)
+    assert recomputed == [["lesion"], []]
 
 
 def test_only_the_first_lost_files_and_misfits_are_named(new_study, tmp_path):

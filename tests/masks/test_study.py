@@ -87,6 +87,10 @@ def test_lidc_reads_against_the_majority_of_the_others(new_study, tmp_path):
     assert figures.outlines.size_icc.estimate == pytest.approx(icc, rel=1e-5)
     assert (figures.bias, figures.sd) == pytest.approx((difference.mean(), difference.std(ddof=1)), rel=1e-5)
     assert figures.outlines.size_unit == "mm³"
+    study.save_table(study.reliability(), tmp_path / "reliability.csv")
+    row = pd.read_csv(tmp_path / "reliability.csv").set_index("rater").loc["read1"]
+    assert (row["size_icc"], row["size_unit"]) == (pytest.approx(icc, rel=1e-5), "mm³")
+    assert row["size_icc_low"] < icc < row["size_icc_high"]
 
 
 def test_experts_who_split_on_whether_or_where_give_no_reference_until_a_third_reads(new_study, tmp_path):

@@ -25,7 +25,7 @@ from qcmonitor.store.terms import id_of
 from qcmonitor.words import count, listed
 
 MOST_REMARKS = 20  # of one kind, on one task
-CHECKED_IN_A_CYCLE = 10_000
+CHECKED_IN_A_CYCLE = 5_000  # items of one task
 _TROUBLES = {
     "changed": "has changed since it was imported. Put the original back, or void its import and repeat it",
     "gone": "is gone or cannot be read. Put it back, or import its labels again from where it now is",
@@ -33,32 +33,27 @@ _TROUBLES = {
 _log = logging.getLogger(__name__)
 
 
-def check_files(database: Database, tasks: Iterable[str], folder: Path, cycle: int) -> None:
+def check_files(database: Database, task: str, folder: Path) -> None:
     """Notes which files are no longer as imported. Only one whose size or times have moved is hashed."""
     with database.reading() as connection:
-        files = mask_files.due_for_checking(connection, cycle, CHECKED_IN_A_CYCLE)
-    rows, changed = [], {}
-    for file in files:
-        stamp, trouble = _examine(os.path.join(folder, file.path), file.sha256, file.stamp, file.trouble)
-        if (stamp, trouble) != (file.stamp, file.trouble):
-            rows.append({"location": file.id, "stamp": stamp, "trouble": trouble})
-        if trouble != file.trouble:
-            changed[file.id] = file.path if trouble else ""
-    if not rows:
-        return
-    with database.reading() as connection:
-        news = {
-            task: _in_force(connection, task, np.array(list(changed))).tolist()
-            for task in tasks
-            if any(file.id in changed for file in files if file.task == id_of(task))
-        }
+        due = mask_files.items_due(connection, task, CHECKED_IN_A_CYCLE + 1)
+        files = mask_files.load_locations(connection, task, items := due[:CHECKED_IN_A_CYCLE])
+        known = mask_files.load_checks(connection, files["id"].to_numpy())
+        found, news = {}, {}
+        for location, path, sha256 in files[["id", "path", "sha256"]].to_numpy().tolist():
+            before = known.get(location, ("", ""))
+            if (now := _examine(os.path.join(folder, path), sha256, *before)) != before:
+                found[location] = now
+            if now[1] != before[1]:
+                news[location] = path
+        counting = _in_force(connection, task, np.array(list(news))).tolist() if news else []
     with database.writing() as connection:
-        mask_files.save_checks(connection, rows)
-        for task in filter(news.get, news):
+        mask_files.save_checks(connection, found)
+        mask_files.end_turn(connection, task, int(items[-1]) if len(due) > len(items) else None)
+        if counting:
             mask_files.have_recomputed(connection, task)
-    for task, ids in news.items():
-        if lost := [path for one in ids if (path := changed[one])]:
-            _log.warning("%s: masks have changed or gone, and are scored as imported: %s", task, listed(lost))
+    if lost := [news[location] for location in counting if found[location][1]]:
+        _log.warning("%s: masks have changed or gone, and are scored as imported: %s", task, listed(lost))
 
 
 def altered_copies(connection: Connection) -> list[str]:

@@ -80,6 +80,7 @@ class MaskImport:
         answers = []
         for start in range(0, len(labels), _ROWS_AT_ONCE):
             rows = _spelt_out(labels[start : start + _ROWS_AT_ONCE])
+            rows.index += start
             masks = rows[rows["task"].isin(list(self._tasks))]
             self._known = self._imported_before(connection, masks)
             found = []
@@ -88,16 +89,19 @@ class MaskImport:
                     progress(f"Reading masks (label {done + 1:,} of {len(labels):,})")
                 found.append(one)
             rows.loc[masks.index, "answer"] = [PREFIX + one.digest for one in found]
-            self._places.add(_locations(masks, found))
+            if found:
+                self._places.add(_locations(masks, found))
             answers.append(pa.array(rows["answer"], pa.large_string(), from_pandas=True))
         coded = pa.chunked_array(answers).dictionary_encode()
         return labels.assign(answer=pd.arrays.ArrowExtensionArray(coded))
 
     def store(self, entry: Entry) -> None:
         add_copies(entry, self._copies)
-        for places in self._places:
-            for task, given in places.groupby("task"):
-                add_locations(entry, task, given)
+        if labels := [places[["task", *LABEL]] for places in self._places]:
+            repeated = pd.concat(labels).duplicated()  # re-reads with equal masks: the first file counts
+            for places in self._places:
+                for task, given in places[~repeated[places.index]].groupby("task"):
+                    add_locations(entry, task, given)
         for name, image in self._file.attachments.items():
             path = self._folder / FOLDER / name
             if not path.exists():
@@ -187,7 +191,7 @@ def _locations(rows: pd.DataFrame, found: list[_Found]) -> pd.DataFrame:
         "mask": [mask_number(one.digest) for one in found],
         **{name: [getattr(one, name) for one in found] for name in ("path", "structure", "sha256")},
     }
-    return pd.DataFrame(columns).drop_duplicates(["task", *LABEL])
+    return pd.DataFrame(columns, index=rows.index)
 
 
 @contextmanager
