@@ -24,7 +24,9 @@ bench: $(VENV)/.installed-dev
 	$(SPEED)
 	$(SPEED) --labels 1e5 --study nominal,50,sqlite,tasks=4,history=3000
 	$(SPEED) --labels 1e4 --study nominal,5,sqlite,clients=20 nominal,5,postgresql,clients=20 --only serve 'clients*'
-	$(SPEED) --labels 1e7 --study nominal,5,sqlite continuous,500,sqlite ordinal,5,postgresql multilabel,500,postgresql
+	$(SPEED) --labels 1e6 1e7 --study mask,5,sqlite,drawings=1000
+	$(SPEED) --labels 1e7 --study nominal,5,sqlite ordinal,5,postgresql \
+		continuous,500,sqlite,readers=3 multilabel,500,postgresql
 	$(SPEED) --summary
 
 $(BIN)/pip:

@@ -27,8 +27,8 @@ from tour.timing import Timer
 # Each scale meets 5 and 500 raters, and both databases.
 STUDIES = [
     *("nominal,5,sqlite", "nominal,500,postgresql", "ordinal,5,postgresql", "ordinal,500,sqlite"),
-    *("continuous,5,postgresql", "continuous,500,sqlite", "multilabel,5,sqlite", "multilabel,500,postgresql"),
-    *("mask,5,sqlite", "mask,500,postgresql"),
+    *("continuous,5,postgresql", "continuous,500,sqlite,readers=3"),
+    *("multilabel,5,sqlite", "multilabel,500,postgresql", "mask,5,sqlite", "mask,500,postgresql"),
 ]
 
 

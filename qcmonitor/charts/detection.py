@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from qcmonitor.allocator import give_back
 from qcmonitor.arrays import Bools, rows_by
 from qcmonitor.charts.baselines import WARM_UP, Baselines, identities
 from qcmonitor.charts.comparisons import Comparisons, compare
@@ -26,6 +27,7 @@ QUIET = 1 / 50  # the height under which a chart is drawn at 0
 
 def detect(reads: Reads, pairs: Mapping[Reference, Pairs], design: Design) -> Detection:
     """Every signal that these labels have ever given, in order of time."""
+    give_back()
     found, crossings = _changes(reads, pairs, design)
     review = Review(reads, pairs, design)
     signals = found.signals + below_minimum(reads, pairs, design, review, crossings)

@@ -9,6 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from qcmonitor import __version__
+from qcmonitor.allocator import use_one_pool
 from qcmonitor.cli import (
     agreement,
     alerts,
@@ -98,6 +99,7 @@ def choose_study(
 
 
 def main() -> None:
+    use_one_pool()
     gc.set_threshold(100_000)  # the default spends a tenth of start-up on modules that are never garbage
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]  # a pipe on Windows has no "→"

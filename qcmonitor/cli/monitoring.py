@@ -4,7 +4,6 @@ from typing import Annotated
 
 import typer
 
-from qcmonitor.cli.allocator import share_memory_between_threads
 from qcmonitor.cli.context import Reason, opened
 from qcmonitor.cli.output import AsJson, log_to_terminal, show, show_frame, show_json, tell
 from qcmonitor.cli.status import show_status, warn_of_missing_results
@@ -45,7 +44,6 @@ def run(
 @app.command(rich_help_panel=PANEL)
 def watch(context: typer.Context) -> None:
     """Import inbox/ and run a cycle at each interval, until stopped."""
-    share_memory_between_threads()
     from qcmonitor.scheduler.watcher import watch_until_signalled
     from qcmonitor.study.api import Study
 

@@ -4,7 +4,6 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from qcmonitor.cli.allocator import share_memory_between_threads
 from qcmonitor.cli.context import opened
 from qcmonitor.cli.output import AsJson, log_to_terminal, show, show_json, show_table, tell
 
@@ -38,7 +37,6 @@ def serve(
     import signal
     from contextlib import ExitStack, suppress
 
-    share_memory_between_threads()
     from qcmonitor.scheduler.watcher import Watcher
     from qcmonitor.study.api import Study
     from qcmonitor.web.app import is_loopback

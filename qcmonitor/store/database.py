@@ -170,9 +170,12 @@ def _engine(location: Path | str) -> Engine:
     if isinstance(location, Path):
         create_private(location)
         url = URL.create("sqlite", database=str(location))
-        engine = create_engine(url, connect_args={"timeout": _WAIT_SECONDS}, max_overflow=-1)
+        # A statement that spells out a batch of ids takes megabytes, and by default 128 are kept.
+        options = {"timeout": _WAIT_SECONDS, "cached_statements": 4}
+        engine = create_engine(url, connect_args=options, max_overflow=-1)
         event.listen(engine, "connect", _prepare_sqlite)
         event.listen(engine, "begin", _begin_sqlite)
+        event.listen(engine, "reset", _empty_cache)
         return engine
     try:
         url = make_url(location)
@@ -198,6 +201,11 @@ def _prepare_sqlite(connection: sqlite3.Connection, _: Any) -> None:
     # Without recursive triggers, INSERT OR REPLACE would delete a row past the append-only guard.
     for pragma in ("journal_mode=WAL", "foreign_keys=ON", "recursive_triggers=ON", "cache_size=-64000"):
         connection.execute(f"PRAGMA {pragma}")
+
+
+def _empty_cache(connection: sqlite3.Connection, *_: Any) -> None:
+    """Each idle connection would otherwise keep its own 64 MB."""
+    connection.execute("PRAGMA shrink_memory")
 
 
 def _begin_sqlite(connection: Connection) -> None:

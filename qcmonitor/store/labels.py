@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from sqlalchemy import Connection, Select, Table, func, select, text
 
+from qcmonitor.allocator import give_back
 from qcmonitor.arrays import Bools, Columns, Floats, Ints
 from qcmonitor.store.base import trail
 from qcmonitor.store.bulk import Array, select_columns
@@ -83,6 +84,7 @@ class TaskLabels:
 def load_labels(
     connection: Connection, task: str, *, up_to: int = NOW, item: str | None = None
 ) -> TaskLabels:
+    give_back()
     task_id = id_of(task)
     held = _holdings(connection, task_id, up_to)
     rows = label_rows(connection, task_id, up_to=up_to, item=item)

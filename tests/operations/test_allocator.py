@@ -8,9 +8,9 @@ import pytest
 JOBS = """
 import re, sys, threading
 from concurrent.futures import ThreadPoolExecutor
-from qcmonitor.cli.allocator import share_memory_between_threads
+from qcmonitor.allocator import use_one_pool
 if sys.argv[1] == "True":
-    share_memory_between_threads()
+    use_one_pool()
 threads = [ThreadPoolExecutor(1) for _ in range(4)]
 kept = [one.submit(lambda: [b"x" * (n + 50_000) for n in range(1000)][-1]).result() for one in threads]
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])

@@ -18,7 +18,7 @@ from qcmonitor.store.auditing import import_receipts
 from qcmonitor.store.labels import LabelRows, TaskLabels
 from qcmonitor.store.terms import texts_of
 
-_BLOCK = 100_000  # rows that are turned into text at once
+_BLOCK = 25_000  # rows that are turned into text at once
 
 
 class Ledger:

@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from qcmonitor.arrays import Floats, Ints, kept
+from qcmonitor.arrays import Floats, Ints, kept, serial_numbers
 from qcmonitor.charts.detection import detect
 from qcmonitor.charts.signals import Detection, Restart
 from qcmonitor.config import Settings
@@ -178,8 +178,9 @@ def with_extents(reads: Reads, size: Floats) -> Reads:
 
     That comes from the item's first two masks: a rater's own would put all that they miss in one band.
     """
-    early = pd.Series(size).where(pd.Series(size).groupby(reads.item).cumcount() < 2)
-    extent = np.sqrt(early.groupby(reads.item).transform("mean").to_numpy())
+    item = serial_numbers(reads.item)
+    early = np.asarray(pd.Series(item).groupby(item).cumcount() < 2)
+    extent = np.sqrt(np.bincount(item[early], size[early]) / np.bincount(item[early]))[item]
     return replace(reads, value=extent, corrected=extent)
 
 
