@@ -6,7 +6,7 @@ import io
 import json
 import re
 import zlib
-from collections.abc import Callable, Collection, Hashable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import Any
 
 import pandas as pd
 
+from qcmonitor.allocator import give_back
 from qcmonitor.config.sources import Format, Source
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
@@ -44,7 +45,8 @@ class Opened:
     """Whether its paths must stay inside that folder, as those of an upload must."""
     encoding: str | None = None
     """Given for this one file, in place of its source's."""
-    _tables: dict[Hashable, Table] = field(default_factory=dict)
+    _tables: dict[tuple[Any, ...], Table] = field(default_factory=dict)
+    """Only those for the latest `expected`, as each is as large as the file."""
 
     def table(self, source: Source, expected: Collection[str]) -> Table:
         """`expected` holds the `heading_key` of headings that help to find the header."""
@@ -53,6 +55,8 @@ class Opened:
         key = (source.sheet, source.encoding, frozenset(expected))
         if key not in self._tables:
             assert self.read, "the file's bytes have been released"
+            self._tables = {old: table for old, table in self._tables.items() if old[2] == key[2]}
+            give_back()
             self._tables[key] = self.read(source, expected)
         return self._tables[key].with_constants(
             {FILE: self.stem, FOLDER: self.folder.name, **(source.parts_of_name(self.name) or {})}
@@ -61,6 +65,7 @@ class Opened:
     def release_bytes(self) -> None:
         """Frees their memory. Only the tables that have been read can be asked for afterwards."""
         self.read = None
+        give_back()
 
     @property
     def stem(self) -> str:

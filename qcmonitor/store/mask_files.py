@@ -103,7 +103,7 @@ def end_turn(connection: Connection, task: str, last_item: int | None) -> None:
 
 def load_checks(connection: Connection, ids: Ints) -> dict[int, tuple[str, str]]:
     """The stamp and trouble of those locations that have been checked."""
-    found = {}
+    found: dict[int, tuple[str, str]] = {}
     for some in spelt_batches(ids):
         query = f"SELECT location, stamp, trouble FROM {checks.name} WHERE location IN ({some.sql})"
         with driver_rows(connection, query) as rows:

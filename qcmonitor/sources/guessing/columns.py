@@ -43,19 +43,23 @@ class ColumnGuesser:
     taken: set[str] = field(default_factory=set)
 
     @cached_property
-    def columns(self) -> dict[str, Column]:
-        """By heading, without any that may identify a patient."""
+    def _usable(self) -> list[str]:
+        """The headings, without any whose column may identify a patient."""
         headings = [name for name in self.table.headings if name and name != ROW]
-        return {
-            name: self.table.column(name)
+        return [
+            name
             for name in headings
             if (not likeness(name, "private") or likeness(name, "rater")) and headings.count(name) == 1
-        }
+        ]
+
+    @cached_property
+    def columns(self) -> dict[str, Column]:
+        return {name: self.table.column(name) for name in self._usable}
 
     @property
     def free(self) -> list[str]:
         """The columns that have no role yet."""
-        return [name for name in self.columns if name not in self.taken and name != SHEET]
+        return [name for name in self._usable if name not in self.taken and name != SHEET]
 
     def best(self, role: str) -> str | None:
         """The free column whose heading best suggests this role."""

@@ -77,7 +77,7 @@ def _optional_columns(guesser: ColumnGuesser, *, standard: bool) -> None:
     """A column with a standard name is read as such, so one that may mean something else is turned off."""
 
     def fits(name: str, role: str) -> bool:
-        given = without_blanks(guesser.columns[name])
+        given = without_blanks(guesser.table.column(name))
         return role in WORDS and set(map(answer_key, given.texts.to_pylist())) <= WORDS[role][0].keys()
 
     for role in ("tier", "purpose", "reading", "gold", "probability", "condition"):
