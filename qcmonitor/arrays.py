@@ -68,6 +68,10 @@ class Columns:
     def __getitem__(self, rows: NDArray[Any] | slice) -> Self:
         return type(self)(*(column[rows] for column in vars(self).values()))
 
+    def kept_copy(self, rows: NDArray[Any]) -> Self:
+        """Of rows that may be a large part of a very large task."""
+        return type(self)(*(kept(column[rows]) for column in vars(self).values()))
+
     def where(self, chosen: Bools) -> Self:
         """The chosen rows, with no copy made where that is all of them."""
         return self if chosen.all() else self[np.flatnonzero(chosen)]

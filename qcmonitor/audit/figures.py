@@ -57,11 +57,9 @@ class Excerpt(Analysis):
 
     @classmethod
     def of(cls, whole: Analysis, period: Period) -> Self:
-        kept = (
-            whole.pairs if period.is_whole else {r: p[period.holds(p.time)] for r, p in whole.pairs.items()}
-        )
         given: dict[str, Any] = {field.name: getattr(whole, field.name) for field in fields(Analysis)}
-        given["pairs"] = kept
+        if not period.is_whole:
+            given["pairs"] = {name: of.kept_copy(period.holds(of.time)) for name, of in whole.pairs.items()}
         return cls(**given, whole=whole, period=period)
 
     @cached_property
@@ -77,7 +75,7 @@ class PooledTier(Excerpt):
         pairs = excerpt.pairs[reference]
         rows = np.flatnonzero((excerpt.reads.tier[pairs.read] == tier) & ~np.isnan(pairs.reference))
         given: dict[str, Any] = {field.name: getattr(excerpt, field.name) for field in fields(excerpt)}
-        given["pairs"] = {reference: pairs[rows[np.argsort(pairs.time[rows], kind="stable")]]}
+        given["pairs"] = {reference: pairs.kept_copy(rows[np.argsort(pairs.time[rows], kind="stable")])}
         return cls(**given)
 
     @cached_property

@@ -20,9 +20,7 @@ if TYPE_CHECKING:
 class Exporting(Alerting):
     def labels(self, task: str | None = None) -> "pd.DataFrame":
         """Every stored label in the standard columns, and what has happened to it since."""
-        import pandas as pd
-
-        return pd.concat(map(_plain, self._label_tables(task)), ignore_index=True)
+        return _joined(self._label_tables(task))
 
     def export_labels(self, output: str | os.PathLike[str], task: str | None = None) -> int:
         """Write `labels` as CSV, holding few of them as text at a time. Returns the number of rows."""
@@ -31,7 +29,6 @@ class Exporting(Alerting):
     def labels_to_reread(self, alert_id: int) -> "pd.DataFrame":
         """The labels that an alert casts doubt on: its raters', from the onset until it ended."""
         import numpy as np
-        import pandas as pd
 
         from qcmonitor.monitor.answers.listing import label_tables
         from qcmonitor.monitor.crowd import CROWD, EXPERTS
@@ -50,7 +47,7 @@ class Exporting(Alerting):
                 keep &= rows.labelled_at >= microseconds(alert.onset_at)
             if alert.covers_until:
                 keep &= rows.labelled_at <= microseconds(alert.covers_until)
-            return pd.concat(map(_plain, label_tables(ledger, keep)), ignore_index=True)
+            return _joined(label_tables(ledger, keep))
 
     def _label_tables(self, task: str | None) -> Iterator["pd.DataFrame"]:
         from qcmonitor.monitor.answers.listing import label_tables
@@ -65,6 +62,17 @@ class Exporting(Alerting):
         from qcmonitor.monitor.answers.listing import Ledger
 
         return Ledger(connection, self.settings, task, load_labels(connection, task), folder=self.folder)
+
+
+def _joined(tables: Iterator["pd.DataFrame"]) -> "pd.DataFrame":
+    """Most columns of text are the same in block after block, and then share their memory."""
+    import pandas as pd
+
+    blocks = [_plain(next(tables))]
+    for table in map(_plain, tables):
+        last = blocks[-1].select_dtypes("str")
+        blocks.append(table.assign(**{name: of for name, of in last.items() if of.equals(table[name])}))
+    return pd.concat(blocks, ignore_index=True)
 
 
 def _plain(table: "pd.DataFrame") -> "pd.DataFrame":
