@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -24,12 +26,12 @@ def spelt_batches(numbers: Array) -> Iterator[Spelt]:
         yield Spelt(some, ",".join(map(str, some)))
 
 
-def select_columns(connection: Connection, query: Select[Any]) -> dict[str, Array]:
-    """For queries of numbers only. NULL is read as NaN."""
+def select_columns(connection: Connection, query: Select[Any], *, long: bool = False) -> dict[str, Array]:
+    """For queries of numbers only. NULL is read as NaN. Say `long` where there may be millions of rows."""
     layout = [(str(c.name), "f8" if isinstance(c.type, Double) else "i8") for c in query.selected_columns]
-    with driver_rows(
-        connection, str(query.compile(connection, compile_kwargs={"literal_binds": True}))
-    ) as found:
+    sql = str(query.compile(connection, compile_kwargs={"literal_binds": True}))
+    read = _rows_from_server if long and connection.dialect.name == "postgresql" else driver_rows
+    with read(connection, sql) as found:
         rows = np.fromiter(found, layout)
     return {name: np.ascontiguousarray(rows[name]) for name, _ in layout}
 
@@ -41,3 +43,11 @@ def driver_rows(connection: Connection, sql: str) -> Iterator[Iterator[tuple[Any
     with closing(cursor):
         cursor.execute(sql)
         yield iter(cursor)
+
+
+@contextmanager
+def _rows_from_server(connection: Connection, sql: str) -> Iterator[Iterator[tuple[Any, ...]]]:
+    """An ordinary cursor of psycopg's holds the whole result, at over twice the size of its arrays."""
+    driver: Any = connection.connection.driver_connection
+    with driver.cursor(name="bulk") as cursor:
+        yield chain.from_iterable(iter(partial(cursor.execute(sql).fetchmany, _PER_QUERY), []))

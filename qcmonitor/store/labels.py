@@ -127,7 +127,7 @@ def label_rows(
         query = query.where(labels.c.labelled_at.between(*between))
     else:  # Whole numbers are safe to spell out, which is far quicker than binding them.
         query = query.where(text(f"labelled_at IN ({','.join(map(str, at.tolist()))})"))
-    columns = select_columns(connection, query.order_by(labels.c.labelled_at, labels.c.id))
+    columns = select_columns(connection, query.order_by(labels.c.labelled_at, labels.c.id), long=True)
     # Earlier imports are left unread, as a study fed by webhooks has one for every label.
     count, oldest = len(columns["id"]), int(columns["id"].min(initial=NOW))
     since = known.where(imports.c.last_label >= oldest).order_by(imports.c.id)

@@ -129,7 +129,9 @@ def located_labels(connection: Connection, task: str) -> pd.DataFrame:
     """The id of each label's latest location."""
     query = select(*locations.c[("id", *LABEL)]).where(locations.c.task == id_of(task))
     return (
-        pd.DataFrame(select_columns(connection, query)).sort_values("id").drop_duplicates(LABEL, keep="last")
+        pd.DataFrame(select_columns(connection, query, long=True))
+        .sort_values("id")
+        .drop_duplicates(LABEL, keep="last")
     )
 
 

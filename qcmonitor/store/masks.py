@@ -119,7 +119,7 @@ def _descriptions(connection: Connection, numbers: Ints) -> Iterator[tuple[Any, 
 
 def load_scores(connection: Connection, scoring: int) -> dict[str, Array]:
     """The columns of `SCORED`."""
-    return select_columns(connection, select(*scores.c[SCORED]).where(scores.c.scoring == scoring))
+    return select_columns(connection, select(*scores.c[SCORED]).where(scores.c.scoring == scoring), long=True)
 
 
 def scored_pairs(connection: Connection, scoring: int) -> tuple[Array, ...]:
