@@ -73,10 +73,10 @@ def _first_answers(
     if not has_training_labels(connection, pack.task, after=assigned_in):
         return {}
     stored = load_labels(connection, pack.task)
-    rows = stored.rows[stored.rows.live | (stored.voided_at > 0)]
-    rows = rows[
-        (rows.purpose == Purpose.TRAINING) & (rows.entry_id > assigned_in) & np.isin(rows.item, items)
+    rows = stored.rows[
+        (stored.rows.purpose == Purpose.TRAINING) & (stored.rows.live | (stored.voided_at > 0))
     ]
+    rows = rows[(rows.entry_id > assigned_in) & np.isin(rows.item, items)]
     texts = texts_of(connection, np.r_[rows.rater, rows.answer])
     theirs = [login for login in np.unique(rows.rater) if settings.same_person(texts[login], pack.rater)]
     rows = rows[np.isin(rows.rater, theirs)]
