@@ -17,5 +17,6 @@ class Memo(Generic[T]):
     def get(self, name: Hashable, version: object, compute: Callable[[], T]) -> T:
         with self._locks.setdefault(name, threading.Lock()):
             if name not in self._kept or self._kept[name][0] != version:
+                self._kept.pop(name, None)  # so that two versions are never in memory together
                 self._kept[name] = version, compute()
             return self._kept[name][1]

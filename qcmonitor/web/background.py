@@ -39,5 +39,8 @@ class Background(threading.Thread):
         for role, view in ((Role.COORDINATOR, study.view), (Role.SPONSOR, study.sponsor_view)):
             if role in roles:
                 _ = view().overview
-        while roles and not self._stopping.is_set() and study.prepare_items():
+        # Beside a job, which may hold a whole task too, this would double the memory.
+        while (
+            roles and not (self._stopping.is_set() or self._site.jobs.any_running) and study.prepare_items()
+        ):
             pass

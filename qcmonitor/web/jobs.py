@@ -59,6 +59,10 @@ class Jobs:
         threading.Thread(target=job.run, args=(work,), name=job.title, daemon=False).start()
         return job
 
+    @property
+    def any_running(self) -> bool:
+        return not all(job.done.is_set() for job in list(self._jobs.values()))
+
     def find(self, job_id: str, owner: str) -> Job | None:
         job = self._jobs.get(job_id)
         return job if job and job.owner == owner else None

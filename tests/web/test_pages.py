@@ -147,6 +147,16 @@ def test_the_server_loads_each_cycles_items_and_deletes_a_forgotten_upload(app, 
     assert "410 rows" in lead.text("/items?rater=r01&task=finding&show=all")
 
 
+def test_items_are_not_loaded_ahead_beside_a_job(app, study):
+    site, finish = app.extensions["qcmonitor"], threading.Event()
+    study.import_labels(drifting.team(40, 41))
+    study.run(report=False)
+    site.jobs.start(jobs.Job("lead", "Waiting", "/", {}), finish.wait)
+    Background(site).do_what_is_due()
+    finish.set()
+    assert study.prepare_items()
+
+
 def test_a_sent_path_reaches_only_the_studys_masks(study, lead, tmp_path):
     from PIL import Image
 
