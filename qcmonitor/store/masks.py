@@ -44,7 +44,8 @@ scores = audited(
 )
 SCORED = ("mask", "panel", "dimensions", "physical", *MEASURES)
 _PER_QUERY, _BYTES_AT_ONCE = 5_000, 2_000_000
-_COPIES = "SELECT mask, data, digest FROM mask_contents LEFT JOIN mask_copies c ON c.id = mask"
+# Not a join, which PostgreSQL would merge from the first copy onwards for every batch.
+_COPIES = "SELECT mask, (SELECT data FROM mask_copies c WHERE c.id = mask), digest FROM mask_contents"
 
 Copy = tuple[int, str, Any, bytes]  # a mask's number, digest, contents and data
 
