@@ -59,7 +59,8 @@ def on_a_study(timer: Timer, design: Design, *, database: str | None, moved_to: 
 
 def _start(timer: Timer, design: Design, files: list[str], label: dict) -> None:
     if design.scale not in ("multilabel", "mask"):  # which `agreement` does not take
-        timer.command(f"agreement {WHOLE} --scale {design.scale} --task {TASK}")
+        order = f"--categories {','.join(design.answers)}" if design.answers else ""
+        timer.command(f"agreement {WHOLE} --scale {design.scale} --task {TASK} {order}")
     timer.command(f"init ./draft --from {WHOLE}", "init --from")
     timer.command(f"import {' '.join(files)}", "import", needed=True)
     _remove(timer, WHOLE, "draft", *files)

@@ -37,7 +37,7 @@ _WITHHELD = {"link"}  # an item's address holds its identifier
 _PLAIN = {
     *("task", "name", "scale", "metric", "metric_name", "categories", "category", "unit", "tier", "kind"),
     *("state", "status", "step", "fault", "design", "action", "answer", "reference", "old", "new", "advice"),
-    "tables",
+    *("tables", "bits"),
 }
 
 

@@ -197,6 +197,15 @@ def test_the_blinded_audit_gives_no_path_since_paths_name_people(new_study, tmp_
     assert not any(word in text for word in ("annika", "ekberg", "case-7", ".nii"))
 
 
+def test_pseudonyms_leave_a_drawn_outline_alone_though_its_base64_spells_a_name(new_study, tmp_path):
+    study = new_study(settings())
+    study.import_labels(table(tmp_path, PAIR))
+    study.run(report=False)
+    drawn = study.details("lesion")["r01"].comparisons[0].outlines[0].model_copy(update={"bits": "AA+r01/A"})
+    shown = study.pseudonyms().apply(drawn)
+    assert (shown.bits, shown.item.startswith("ID-")) == (drawn.bits, True)
+
+
 def test_grids_that_cannot_be_aligned_are_named_and_the_rest_is_scored(new_study, tmp_path):
     study = new_study(settings())
     coarse = save(tmp_path / "coarse.nii", bar(2, 8), AFFINE @ np.diag([2, 2, 1, 1]))
