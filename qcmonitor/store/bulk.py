@@ -26,6 +26,14 @@ def spelt_batches(numbers: Array) -> Iterator[Spelt]:
         yield Spelt(some, ",".join(map(str, some)))
 
 
+def rows_among(connection: Connection, sql: str, numbers: Array) -> Iterator[tuple[Any, ...]]:
+    """`sql` ends in the column that must hold one of the numbers."""
+    for some in spelt_batches(numbers):
+        with driver_rows(connection, f"{sql} IN ({some.sql})") as rows:
+            found = list(rows)
+        yield from found
+
+
 def select_columns(connection: Connection, query: Select[Any], *, long: bool = False) -> dict[str, Array]:
     """For queries of numbers only. NULL is read as NaN. Say `long` where there may be millions of rows."""
     layout = [(str(c.name), "f8" if isinstance(c.type, Double) else "i8") for c in query.selected_columns]

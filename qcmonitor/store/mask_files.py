@@ -4,7 +4,6 @@ The state of the files is not audited, as no figure rests on it.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from sqlalchemy import Connection, Index, Table, delete, insert, select, update
 
 from qcmonitor.arrays import Ints
 from qcmonitor.store.base import audited, metadata, text, whole
-from qcmonitor.store.bulk import driver_rows, select_columns, spelt_batches
+from qcmonitor.store.bulk import rows_among, select_columns, spelt_batches
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.results import computed
 from qcmonitor.store.terms import id_of
@@ -52,11 +51,9 @@ def has_locations(connection: Connection, task: str) -> bool:
 
 def load_locations(connection: Connection, task: str, items: Ints) -> pd.DataFrame:
     """The latest of each label on these items."""
-    columns, rows = ["id", *_LOCATION], list[tuple[Any, ...]]()
-    query = f"SELECT {', '.join(columns)} FROM {locations.name} WHERE task = {id_of(task):d}"
-    for some in spelt_batches(np.unique(items)):
-        with driver_rows(connection, f"{query} AND item IN ({some.sql})") as found:
-            rows += found
+    columns = ["id", *_LOCATION]
+    query = f"SELECT {', '.join(columns)} FROM {locations.name} WHERE task = {id_of(task):d} AND item"
+    rows = rows_among(connection, query, np.unique(items))
     frame = pd.DataFrame(sorted(rows), columns=columns, dtype=object)
     frame = frame.astype({name: np.int64 for name in columns if name not in _TEXTS})
     return frame.drop_duplicates(LABEL, keep="last")
@@ -75,9 +72,7 @@ def add_locations(entry: Entry, task: str, given: pd.DataFrame) -> None:
 
 def each_path(connection: Connection, ids: Ints) -> Iterator[str]:
     """Of these locations, in no order."""
-    for some in spelt_batches(ids):
-        with driver_rows(connection, f"SELECT path FROM {locations.name} WHERE id IN ({some.sql})") as rows:
-            yield from [path for (path,) in rows]
+    return (path for (path,) in rows_among(connection, f"SELECT path FROM {locations.name} WHERE id", ids))
 
 
 def latest_locations(connection: Connection, masks: Ints) -> Ints:
@@ -103,12 +98,8 @@ def end_turn(connection: Connection, task: str, last_item: int | None) -> None:
 
 def load_checks(connection: Connection, ids: Ints) -> dict[int, tuple[str, str]]:
     """The stamp and trouble of those locations that have been checked."""
-    found: dict[int, tuple[str, str]] = {}
-    for some in spelt_batches(ids):
-        query = f"SELECT location, stamp, trouble FROM {checks.name} WHERE location IN ({some.sql})"
-        with driver_rows(connection, query) as rows:
-            found |= {location: (stamp, trouble) for location, stamp, trouble in rows}
-    return found
+    rows = rows_among(connection, f"SELECT location, stamp, trouble FROM {checks.name} WHERE location", ids)
+    return {location: (stamp, trouble) for location, stamp, trouble in rows}
 
 
 def save_checks(connection: Connection, found: Mapping[int, tuple[str, str]]) -> None:

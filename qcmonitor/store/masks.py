@@ -15,7 +15,7 @@ from sqlalchemy import Column, Connection, Double, LargeBinary, Table, insert, s
 from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
 from qcmonitor.store.base import audited, metadata, text, whole
-from qcmonitor.store.bulk import Array, driver_rows, select_columns, spelt_batches
+from qcmonitor.store.bulk import Array, driver_rows, rows_among, select_columns, spelt_batches
 from qcmonitor.store.chain import Entry
 
 copies = Table(
@@ -44,6 +44,7 @@ scores = audited(
 )
 SCORED = ("mask", "panel", "dimensions", "physical", *MEASURES)
 _PER_QUERY, _BYTES_AT_ONCE = 5_000, 2_000_000
+_DESCRIBED = "SELECT mask, digest, contents FROM mask_contents WHERE mask"
 # Not a join, which PostgreSQL would merge from the first copy onwards for every batch.
 _COPIES = "SELECT mask, (SELECT data FROM mask_copies c WHERE c.id = mask), digest FROM mask_contents"
 
@@ -53,7 +54,7 @@ Copy = tuple[int, str, Any, bytes]  # a mask's number, digest, contents and data
 def add_copies(entry: Entry, given: Iterable[Copy]) -> None:
     """Stores those that are new."""
     for batch in _batches(given):
-        described = _descriptions(entry.connection, np.array([copy[0] for copy in batch]))
+        described = rows_among(entry.connection, _DESCRIBED, np.array([copy[0] for copy in batch]))
         stored, new = {number: digest for number, digest, _ in described}, []
         for number, digest, contents, data in batch:
             if number not in stored:
@@ -104,18 +105,11 @@ def _data(stored: object) -> bytes:
 def each_description(connection: Connection, numbers: Ints) -> Iterator[tuple[str, Any]]:
     """The digest and contents of each of these masks, in their order."""
     for some in spelt_batches(numbers):
-        rows = _descriptions(connection, np.array(some.numbers))
+        rows = rows_among(connection, _DESCRIBED, np.array(some.numbers))
         found = {number: (digest, json.loads(contents)) for number, digest, contents in rows}
         if not found.keys() >= set(some.numbers):
             raise UserError("The database has lost its copy of a mask. Restore a backup.")
         yield from map(found.__getitem__, some.numbers)
-
-
-def _descriptions(connection: Connection, numbers: Ints) -> Iterator[tuple[Any, ...]]:
-    query = "SELECT mask, digest, contents FROM mask_contents"
-    for some in spelt_batches(numbers):
-        with driver_rows(connection, f"{query} WHERE mask IN ({some.sql})") as rows:
-            yield from rows
 
 
 def load_scores(connection: Connection, scoring: int) -> dict[str, Array]:

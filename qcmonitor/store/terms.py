@@ -13,7 +13,7 @@ from sqlalchemy import Connection, select
 from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
 from qcmonitor.store.base import audited, text
-from qcmonitor.store.bulk import driver_rows, spelt_batches
+from qcmonitor.store.bulk import rows_among
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.inserting import BATCH, batches
 
@@ -39,11 +39,8 @@ def id_of(text: str) -> int:
 
 def texts_of(connection: Connection, ids: Ints | Sequence[int]) -> dict[int, str]:
     """Ids that are not stored are left out."""
-    found: dict[int, str] = {}
-    for some in spelt_batches(np.unique(np.asarray(ids, np.int64))):
-        with driver_rows(connection, f"SELECT id, text FROM terms WHERE id IN ({some.sql})") as rows:
-            found.update(rows)
-    return found
+    wanted = np.unique(np.asarray(ids, np.int64))
+    return dict(rows_among(connection, "SELECT id, text FROM terms WHERE id", wanted))
 
 
 def each_text(connection: Connection, ids: Ints) -> Iterator[str]:
