@@ -9,7 +9,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from qcmonitor.paging import page_out, paged
+from qcmonitor.paging import paged
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.signedinteger[Any]]
@@ -39,14 +39,6 @@ def narrow(numbers: NDArray[Any]) -> Ints:
 def shared(values: NDArray[Any], other: NDArray[Any]) -> NDArray[Any]:
     """`other` where it has the same values, so that they are kept once."""
     return other if np.array_equal(values, other, equal_nan=True) else values
-
-
-def serial_numbers(ids: Ints) -> Ints:
-    """Numbers identifiers from 0 as they first appear. Unlike hashes, these keep neighbours together."""
-    import pandas as pd
-
-    page_out()  # to make room for the hash table
-    return np.asarray(pd.factorize(ids)[0], np.int32)
 
 
 def rows_by(key: Ints) -> dict[int, Ints]:

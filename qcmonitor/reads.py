@@ -10,6 +10,7 @@ from typing import Self
 import numpy as np
 
 from qcmonitor.arrays import Bools, Columns, Floats, Ints
+from qcmonitor.lookups import among
 
 
 @dataclass(frozen=True)
@@ -30,9 +31,7 @@ class Reads(Columns):
 
     def on_items_of(self, some: Bools) -> Bools:
         """The reads on any item that one of these reads is on."""
-        import pandas as pd  # its hash table is many times as fast as `np.isin`
-
-        return np.asarray(pd.Index(self.item, copy=False).isin(self.item[some]))
+        return among(self.item, self.item[some])
 
     def with_drawn_gold(self) -> Bools:
         """The reads whose item reached the experts with a known chance."""

@@ -9,6 +9,7 @@ import pandas as pd
 
 from qcmonitor.audit.scope import Period
 from qcmonitor.charts.signals import Detection
+from qcmonitor.lookups import among
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.reliability import figures_against
 from qcmonitor.monitor.results import RaterResult
@@ -139,7 +140,7 @@ def flow(excerpt: Excerpt) -> list[Flow]:
                 labels=own.sum(),
                 items=len(items),
                 subjects=len(pd.unique(reads.subject[own])) if has_subjects else None,
-                from_below=None if below is None else pd.Index(below).isin(ever).sum(),
+                from_below=None if below is None else among(below, ever).sum(),
                 below=None if below is None else len(below),
                 rereads=(again.tier == tier).sum(),
             )

@@ -13,6 +13,7 @@ import pandas as pd
 from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.audit.bundle import add_to_sheet
 from qcmonitor.audit.pseudonyms import Pseudonyms, code_texts
+from qcmonitor.lookups import among
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.answers.listing import Ledger, blocks, identifier_ids, utc_times
 from qcmonitor.reads import Pairs
@@ -130,7 +131,7 @@ class LabelSheets:
 
 def on_same_items(items: Ints, chosen: Bools) -> Bools:
     """Which labels are on the item of a chosen one."""
-    return chosen if chosen.all() else np.asarray(pd.Index(items).isin(items[chosen]))
+    return chosen if chosen.all() else among(items, items[chosen])
 
 
 def _break_ties(order: Ints, sorted_by: list[Ints], then_by: Callable[[Ints], list[Any]]) -> None:

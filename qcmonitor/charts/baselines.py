@@ -9,11 +9,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qcmonitor.arrays import Bools, Floats, Ints, compact, narrow, rows_by, serial_numbers
+from qcmonitor.arrays import Bools, Floats, Ints, compact, narrow, rows_by
 from qcmonitor.charts.comparisons import NOBODY, Comparisons, Sides, Step
 from qcmonitor.charts.faults import Evidence
 from qcmonitor.charts.running_sums import numbered
 from qcmonitor.charts.tallies import PassingTally, Sums, Tally
+from qcmonitor.lookups import serial_numbers
 from qcmonitor.paging import paged
 
 WARM_UP = 10  # comparisons that only teach the baseline

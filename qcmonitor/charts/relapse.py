@@ -5,7 +5,8 @@ also falls from there, and has not drifted: so a fall must pass their old level,
 """
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 
@@ -18,14 +19,35 @@ from qcmonitor.charts.episodes import end_of, open_at
 from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.minimum import NEVER
 from qcmonitor.charts.objections import strength_in_new_mix
+from qcmonitor.charts.running_sums import between
 from qcmonitor.charts.signals import Restart, Signal
 
 PAST_OLD_LEVEL = float(np.log(100))  # a log likelihood ratio
 LOOK_AHEAD = LOOK_BACK  # comparisons within which a fall must show, or every crossing would read all the rest
 
 
+@dataclass(frozen=True)
+class _Around:
+    """A party's usable comparisons on either side of a rise."""
+
+    gold_since: Ints
+    with_algorithm: Ints
+    old: Ints  # the last of those from before the rise
+
+    @classmethod
+    def of(cls, ledger: Ledger, party: int, onset_at: int) -> "_Around":
+        rows, own = ledger.rows, ledger.of_party[party]
+        own = own[ledger.evidence.usable[own]]
+        gold, with_algorithm = own[rows.step[own] == Step.RESEARCHER_GOLD], _with_algorithm(ledger, own)
+        old = with_algorithm[rows.at[with_algorithm] < onset_at]
+        return cls(
+            gold[rows.time[gold] >= onset_at], with_algorithm, old[ledger.news[0, old] > 0][-LOOK_BACK:]
+        )
+
+
 def relapses(charts: Charts, restarts: Sequence[Restart]) -> list[Signal]:
     ledger, found = charts.ledger, []
+    around = cache(partial(_Around.of, ledger))  # one rise can be followed by thousands of crossings
     for case, others in charts.withheld:
         at, parties = int(ledger.rows.at[case.stop - 1]), (case.party, *others)
         theirs = open_at(at, [s for s in charts.signals if {*s.parties} & {*parties}], restarts)
@@ -35,7 +57,8 @@ def relapses(charts: Charts, restarts: Sequence[Restart]) -> list[Signal]:
         signal = describe(ledger, case, at)
         if others:
             signal = replace(signal, rater=None, among=parties)
-        when = min(shown(ledger, rises[0], case) for shown in (_shown_by_gold, _past_old_level))
+        own = around(case.party, rises[0].onset_at or 0)
+        when = min(_shown_by_gold(ledger, own, rises[0], case), _past_old_level(ledger, own, case))
         if when < NEVER and when <= end_of(signal, restarts):
             found.append(replace(signal, signalled_at=when))
     kept: list[Signal] = []  # one fall trips the chart several times
@@ -58,12 +81,12 @@ def _is_fall(ledger: Ledger, case: Case) -> bool:
     return strength_in_new_mix(ledger, case) >= case.strength / 2
 
 
-def _shown_by_gold(ledger: Ledger, rise: Signal, case: Case) -> int:
+def _shown_by_gold(ledger: Ledger, around: _Around, rise: Signal, case: Case) -> int:
     """When the party proves further from the experts since the fall than between the rise and the fall."""
-    rows, evidence, own = ledger.rows, ledger.evidence, ledger.of_party[case.party]
-    own = own[(rows.step[own] == Step.RESEARCHER_GOLD) & evidence.usable[own]]
-    own = own[rows.time[own] >= (rise.onset_at or 0)]
-    own = np.r_[own[own < case.stop][-2 * LOOK_BACK :], own[own >= case.stop][:LOOK_AHEAD]]
+    rows, evidence, gold = ledger.rows, ledger.evidence, around.gold_since
+    own = np.r_[
+        between(gold, 0, case.stop)[-2 * LOOK_BACK :], between(gold, case.stop, len(rows))[:LOOK_AHEAD]
+    ]
     since, weight = rows.time[own] >= rows.time[case.rows[0]], rows.weight[own]
     counts = []
     for part in (~since, since):
@@ -74,13 +97,10 @@ def _shown_by_gold(ledger: Ledger, rise: Signal, case: Case) -> int:
     return NEVER if rise.confirmed_at is not None and rise.confirmed_at <= at else at
 
 
-def _past_old_level(ledger: Ledger, rise: Signal, case: Case) -> int:
+def _past_old_level(ledger: Ledger, around: _Around, case: Case) -> int:
     """When the fall shows against the party's level before the rise, too."""
-    rows, evidence = ledger.rows, ledger.evidence
-    own = _with_algorithm(ledger, ledger.of_party[case.party])
-    own = own[evidence.usable[own]]
-    old = own[(rows.at[own] < (rise.onset_at or 0)) & (ledger.news[0, own] > 0)][-LOOK_BACK:]
-    since = own[own >= case.rows[0]][: len(case.rows) + LOOK_AHEAD]
+    rows, evidence, old = ledger.rows, ledger.evidence, around.old
+    since = between(around.with_algorithm, case.rows[0], len(rows))[: len(case.rows) + LOOK_AHEAD]
     if not len(old) or not len(since):
         return NEVER
     mean = np.empty((len(evidence.usual), len(since)))

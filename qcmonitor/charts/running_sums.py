@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from qcmonitor.arrays import Bools, Floats, Ints, narrow, serial_numbers
+from qcmonitor.arrays import Bools, Floats, Ints, narrow
+from qcmonitor.lookups import serial_numbers
 
 CEILING = 1e100  # keeps products finite; a chart that gets here signalled long before
 

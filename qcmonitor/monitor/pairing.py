@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qcmonitor.arrays import Bools, Floats, Ints, kept, rows_by, serial_numbers, shared
+from qcmonitor.arrays import Bools, Floats, Ints, kept, rows_by, shared
+from qcmonitor.lookups import serial_numbers
 from qcmonitor.paging import paged
 from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference, Tier

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from qcmonitor.arrays import Bools, Floats, Ints, compact, serial_numbers, shared
+from qcmonitor.arrays import Bools, Floats, Ints, compact, shared
 from qcmonitor.config import Settings
 from qcmonitor.errors import UserError
+from qcmonitor.lookups import serial_numbers
 from qcmonitor.monitor.adjudication import adjudication_of
 from qcmonitor.monitor.analysis import Question
 from qcmonitor.monitor.answers.authors import authors_of

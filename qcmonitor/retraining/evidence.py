@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from qcmonitor.arrays import Bools, Columns, Floats, Ints
 from qcmonitor.config import Settings
+from qcmonitor.lookups import among, places_in
 from qcmonitor.monitor.outlines.analysis import analyse_outlines
 from qcmonitor.retraining.marking import NOTHING_DRAWN, Marker, marker_of, size_bands
 from qcmonitor.roles import Reference, Tier
@@ -64,9 +65,9 @@ class TaskReads:
         own = np.isin(reads.rater, np.flatnonzero(list(map(is_theirs, self._questions[0].raters))))
         experts = np.flatnonzero(reads.gold & ~own)
         gold, answers = self._gold(experts[np.argsort(reads.item[experts], kind="stable")]), self._answers()
-        rows = np.flatnonzero(np.isin(reads.item, gold.item) & ~np.isnan(answers).any(axis=1))
+        rows = np.flatnonzero(among(reads.item, gold.item) & ~np.isnan(answers).any(axis=1))
         checked = Checked(
-            gold=np.searchsorted(gold.item, reads.item[rows]),
+            gold=places_in(gold.item, reads.item[rows]),
             time=reads.time[rows],
             answer=answers[rows],
             own=own[rows],
@@ -74,7 +75,7 @@ class TaskReads:
         )
         met = [items_labelled_by(self._connection, self._task, is_theirs)]
         met += [pack.items for pack in retired_items(self._connection, self._task) if is_theirs(pack.rater)]
-        return Evidence(self._marker, gold, checked, np.isin(gold.item, np.concatenate(met)), self._key)
+        return Evidence(self._marker, gold, checked, among(gold.item, np.concatenate(met)), self._key)
 
     def _answers(self) -> Floats:
         return np.column_stack([question.reads.value for question in self._questions])

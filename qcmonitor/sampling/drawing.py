@@ -11,6 +11,7 @@ from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.config import Settings
 from qcmonitor.config.sampling import SampleDesign
 from qcmonitor.errors import UserError, suggestion
+from qcmonitor.lookups import among
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.assessment import analyse_task
 from qcmonitor.monitor.draws.frame import NEVER, Frame
@@ -135,7 +136,7 @@ def _repeated(frame: Frame, draw: TaskDraw) -> Repeated:
     lottery = Lottery(draw.draw.seed, draw.draw.id)
     again = items[lottery.pick(items, cell, probability, stratified=draw.draw.design != "simple")]
     same = np.array_equal(np.sort(again), np.sort(draw.drawn))
-    return Repeated(draw.strata, items, cell, probability[cell], np.isin(items, draw.drawn), same)
+    return Repeated(draw.strata, items, cell, probability[cell], among(items, draw.drawn), same)
 
 
 def _of_tier(connection: Connection, task: str, tier: Tier, up_to: int = NOW) -> list[TaskDraw]:
@@ -163,7 +164,7 @@ def sample_task(
         pass
     stratum = np.full(len(frame.item), OUT)
     stratum[frame.rows_of(stratified.item)] = stratified.stratum
-    withheld = np.isin(frame.item, read) & ~frame.drawn & (stratum != OUT)
+    withheld = among(frame.item, read) & ~frame.drawn & (stratum != OUT)
     codes = np.array([*map(frame.code, stratified.keys), OUT])
     moved = (codes[stratum] != frame.stratum) | (withheld != frame.withheld)
     changes = FrameChanges(frame.item[moved], stratum[moved], withheld[moved].astype(np.int64))

@@ -7,6 +7,7 @@ import numpy as np
 
 from qcmonitor.arrays import Columns, Ints
 from qcmonitor.config import Settings
+from qcmonitor.lookups import among, distinct
 from qcmonitor.monitor.analysis import Question
 from qcmonitor.monitor.draws.matching import Line, reader_codes
 from qcmonitor.roles import Tier
@@ -56,7 +57,7 @@ class Chooser:
             theirs = codes(draw.draw.readers)[draw.picks.reader] == rater
             used.append(draw.picks.item[theirs & (draw.picks.reread == Line.REREAD)])
         items = reads.item[rested & (reads.rater == rater) & (reads.tier == self.tier)]
-        return np.setdiff1d(items, np.concatenate(used))
+        return distinct(items[~among(items, np.concatenate(used))])
 
     def _read_by_one_other(self, raters: Ints) -> list[Ints]:
         """For each rater, recent items that one colleague alone has read. No item is offered to two."""
@@ -65,10 +66,10 @@ class Chooser:
         items, first, counts = np.unique(reads.item[rows], return_index=True, return_counts=True)
         recent = reads.time[rows[first]] >= self.at - microseconds(self.settings.monitoring.unchecked_after)
         given = [draw.picks.item[draw.picks.reread == Line.SECOND_READ] for draw in self.earlier]
-        items = items[(counts == 1) & recent & ~np.isin(items, np.concatenate([items[:0], *given]))]
+        items = items[(counts == 1) & recent & ~among(items, np.concatenate([items[:0], *given]))]
         tickets = np.empty((len(raters), len(items)))
         for position, rater in enumerate(raters):
-            seen = np.isin(items, np.r_[reads.item[reads.rater == rater], self.shown[position]])
+            seen = among(items, np.r_[reads.item[reads.rater == rater], self.shown[position]])
             tickets[position] = np.where(
                 seen, np.inf, self.lottery.numbers(f"second reader {position}", items)
             )

@@ -5,7 +5,7 @@ from hashlib import blake2b
 
 import numpy as np
 
-from qcmonitor.arrays import Floats, Ints
+from qcmonitor.arrays import Floats, Ints, narrow
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,9 @@ class Lottery:
 
     def shuffled(self, purpose: str, items: Ints) -> Ints:
         """Positions in `items`, in random order."""
-        return np.argsort(self.numbers(purpose, items), kind="stable")
+        numbers = self.numbers(purpose, items)
+        order = numbers.argsort()  # many times as fast as a stable sort, which only a tie needs
+        return order if np.diff(numbers[order]).all() else numbers.argsort(kind="stable")
 
     def pick(self, items: Ints, cell: Ints, probability: Floats, *, stratified: bool) -> Ints:
         """Positions of the drawn items, each of which had exactly its cell's `probability`.
@@ -39,6 +41,7 @@ class Lottery:
             return self.shuffled("draw", items)[: round(expected.sum())]
         start = self.numbers("start", np.zeros(1, np.int64))[0]
         counts = np.diff(np.floor(np.round(np.cumsum(expected), 9) + start), prepend=0)
-        order = np.lexsort((self.numbers("draw", items), cell))
+        order = self.shuffled("draw", items)
+        order = order[narrow(cell)[order].argsort(kind="stable")]
         rank = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[cell[order]]
         return order.compress(rank < counts[cell[order]])

@@ -7,6 +7,7 @@ from itertools import chain
 import numpy as np
 
 from qcmonitor.arrays import Bools, Floats, Ints
+from qcmonitor.lookups import first_rows
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.draws.matching import source_tier
 from qcmonitor.monitor.results import RaterResult
@@ -51,12 +52,12 @@ def stratify(parts: Iterator[Analysis], tier: Tier, charted: Sequence[RaterResul
 
     shape = len(names), len(categories), len(_CONTRASTS)
     code = np.ravel_multi_index((reads.rater[rows], category, contrast), shape)
-    codes, first, stratum = np.unique(code, return_index=True, return_inverse=True)
+    first = first_rows(code)
+    codes = code[first]
     rater, *others = np.unravel_index(codes, shape)
     keys = [(names[r], categories[c], _CONTRASTS[g]) for r, c, g in zip(rater, *others, strict=True)]
-    return Stratified(
-        reads.item[rows], stratum, keys, rater, np.minimum(favour[first], MOST_FAVOUR), level[rater]
-    )
+    favour = np.minimum(favour[first], MOST_FAVOUR)
+    return Stratified(reads.item[rows], codes.searchsorted(code), keys, rater, favour, level[rater])
 
 
 def _across_parts(
@@ -100,7 +101,7 @@ def _one_per_item(analysis: Analysis, rows: Ints) -> Ints:
         people = ids_of(analysis.question.raters)
         rows = rows[Lottery(0, 0).shuffled("stratum", reads.item[rows] ^ people[reads.rater[rows]])]
     rows = rows[::-1]
-    return rows[np.unique(reads.item[rows], return_index=True)[1]]
+    return rows[first_rows(reads.item[rows])]
 
 
 def _categories(part: Analysis, rows: Ints, ticked: Bools) -> tuple[Ints, Sequence[str]]:

@@ -19,11 +19,14 @@ class Spelt(NamedTuple):
     sql: str  # for IN (...)
 
 
-def spelt_batches(numbers: Array) -> Iterator[Spelt]:
+def spelt(numbers: Array) -> Spelt:
     """Whole numbers are safe to spell out, and binding so many would take longer than the query."""
-    for start in range(0, len(numbers), _PER_QUERY):
-        some = np.asarray(numbers[start : start + _PER_QUERY], np.int64).tolist()
-        yield Spelt(some, ",".join(map(str, some)))
+    whole = np.asarray(numbers, np.int64).tolist()
+    return Spelt(whole, ",".join(map(str, whole)))
+
+
+def spelt_batches(numbers: Array) -> Iterator[Spelt]:
+    return (spelt(numbers[start : start + _PER_QUERY]) for start in range(0, len(numbers), _PER_QUERY))
 
 
 def rows_among(connection: Connection, sql: str, numbers: Array) -> Iterator[tuple[Any, ...]]:
@@ -34,13 +37,15 @@ def rows_among(connection: Connection, sql: str, numbers: Array) -> Iterator[tup
         yield from found
 
 
-def select_columns(connection: Connection, query: Select[Any], *, long: bool = False) -> dict[str, Array]:
-    """For queries of numbers only. NULL is read as NaN. Say `long` where there may be millions of rows."""
+def select_columns(connection: Connection, query: Select[Any]) -> dict[str, Array]:
+    """For queries of numbers only. NULL is read as NaN."""
     layout = [(str(c.name), "f8" if isinstance(c.type, Double) else "i8") for c in query.selected_columns]
     sql = str(query.compile(connection, compile_kwargs={"literal_binds": True}))
-    read = _rows_from_server if long and connection.dialect.name == "postgresql" else driver_rows
-    with read(connection, sql) as found:
-        rows = np.fromiter(found, layout)
+    with streaming_cursor(connection, sql) as cursor:
+        # Iterating over psycopg's cursor would run Python code for every row.
+        batches = iter(partial(cursor.fetchmany, _PER_QUERY), [])
+        in_batches = connection.dialect.name == "postgresql"
+        rows = np.fromiter(chain.from_iterable(batches) if in_batches else cursor, layout)
     return {name: np.ascontiguousarray(rows[name]) for name, _ in layout}
 
 
@@ -54,8 +59,13 @@ def driver_rows(connection: Connection, sql: str) -> Iterator[Iterator[tuple[Any
 
 
 @contextmanager
-def _rows_from_server(connection: Connection, sql: str) -> Iterator[Iterator[tuple[Any, ...]]]:
-    """An ordinary cursor of psycopg's holds the whole result, at over twice the size of its arrays."""
+def streaming_cursor(connection: Connection, sql: str) -> Iterator[Any]:
+    """Likewise, but holding few rows at a time. A connection can have one of these open."""
     driver: Any = connection.connection.driver_connection
-    with driver.cursor(name="bulk") as cursor:
-        yield chain.from_iterable(iter(partial(cursor.execute(sql).fetchmany, _PER_QUERY), []))
+    if connection.dialect.name == "postgresql":
+        cursor = driver.cursor(name="bulk")  # without a name, it would hold the whole result
+        cursor.itersize = _PER_QUERY
+    else:
+        cursor = driver.cursor()
+    with closing(cursor):
+        yield cursor.execute(sql)

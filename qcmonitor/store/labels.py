@@ -9,7 +9,7 @@ from sqlalchemy import Connection, Select, Table, func, select, text
 from qcmonitor.allocator import give_back
 from qcmonitor.arrays import Bools, Columns, Floats, Ints
 from qcmonitor.store.base import trail
-from qcmonitor.store.bulk import Array, select_columns
+from qcmonitor.store.bulk import Array, select_columns, spelt
 from qcmonitor.store.label_tables import (
     DETAILS,
     corrections,
@@ -125,9 +125,9 @@ def label_rows(
         query = query.where(labels.c.item == id_of(item))
     if at is None:  # Given both conditions, SQLite would scan the whole span.
         query = query.where(labels.c.labelled_at.between(*between))
-    else:  # Whole numbers are safe to spell out, which is far quicker than binding them.
-        query = query.where(text(f"labelled_at IN ({','.join(map(str, at.tolist()))})"))
-    columns = select_columns(connection, query.order_by(labels.c.labelled_at, labels.c.id), long=True)
+    else:
+        query = query.where(text(f"labelled_at IN ({spelt(at).sql})"))
+    columns = select_columns(connection, query.order_by(labels.c.labelled_at, labels.c.id))
     # Earlier imports are left unread, as a study fed by webhooks has one for every label.
     count, oldest = len(columns["id"]), int(columns["id"].min(initial=NOW))
     since = known.where(imports.c.last_label >= oldest).order_by(imports.c.id)

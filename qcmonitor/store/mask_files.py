@@ -10,6 +10,7 @@ import pandas as pd
 from sqlalchemy import Connection, Index, Table, delete, insert, select, update
 
 from qcmonitor.arrays import Ints
+from qcmonitor.lookups import distinct
 from qcmonitor.store.base import audited, metadata, text, whole
 from qcmonitor.store.bulk import rows_among, select_columns, spelt_batches
 from qcmonitor.store.chain import Entry
@@ -53,7 +54,7 @@ def load_locations(connection: Connection, task: str, items: Ints) -> pd.DataFra
     """The latest of each label on these items."""
     columns = ["id", *_LOCATION]
     query = f"SELECT {', '.join(columns)} FROM {locations.name} WHERE task = {id_of(task):d} AND item"
-    rows = rows_among(connection, query, np.unique(items))
+    rows = rows_among(connection, query, distinct(items))
     frame = pd.DataFrame(sorted(rows), columns=columns, dtype=object)
     frame = frame.astype({name: np.int64 for name in columns if name not in _TEXTS})
     return frame.drop_duplicates(LABEL, keep="last")
@@ -120,9 +121,7 @@ def located_labels(connection: Connection, task: str) -> pd.DataFrame:
     """The id of each label's latest location."""
     query = select(*locations.c[("id", *LABEL)]).where(locations.c.task == id_of(task))
     return (
-        pd.DataFrame(select_columns(connection, query, long=True))
-        .sort_values("id")
-        .drop_duplicates(LABEL, keep="last")
+        pd.DataFrame(select_columns(connection, query)).sort_values("id").drop_duplicates(LABEL, keep="last")
     )
 
 

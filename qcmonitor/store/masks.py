@@ -114,7 +114,7 @@ def each_description(connection: Connection, numbers: Ints) -> Iterator[tuple[st
 
 def load_scores(connection: Connection, scoring: int) -> dict[str, Array]:
     """The columns of `SCORED`."""
-    return select_columns(connection, select(*scores.c[SCORED]).where(scores.c.scoring == scoring), long=True)
+    return select_columns(connection, select(*scores.c[SCORED]).where(scores.c.scoring == scoring))
 
 
 def scored_pairs(connection: Connection, scoring: int) -> tuple[Array, ...]:

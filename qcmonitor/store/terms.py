@@ -12,6 +12,7 @@ from sqlalchemy import Connection, select
 
 from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
+from qcmonitor.lookups import distinct
 from qcmonitor.store.base import audited, text
 from qcmonitor.store.bulk import rows_among
 from qcmonitor.store.chain import Entry
@@ -39,7 +40,7 @@ def id_of(text: str) -> int:
 
 def texts_of(connection: Connection, ids: Ints | Sequence[int]) -> dict[int, str]:
     """Ids that are not stored are left out."""
-    wanted = np.unique(np.asarray(ids, np.int64))
+    wanted = distinct(np.asarray(ids, np.int64))
     return dict(rows_among(connection, "SELECT id, text FROM terms WHERE id", wanted))
 
 
@@ -58,15 +59,15 @@ def add_terms(entry: Entry, texts: "Sequence[str] | pa.Array", ids: Ints) -> Non
     any_stored = entry.connection.scalar(select(terms.c.id).limit(1)) is not None
     for batch in batches(ids[order]):
         given = every.take(order[batch]).to_numpy(zero_copy_only=False)
-        distinct, first, which = np.unique(ids[order[batch]], return_index=True, return_inverse=True)
-        stored = texts_of(entry.connection, distinct) if any_stored else {}
-        known = np.isin(distinct, np.fromiter(stored, np.int64))
+        some, first, which = np.unique(ids[order[batch]], return_index=True, return_inverse=True)
+        stored = texts_of(entry.connection, some) if any_stored else {}
+        known = np.isin(some, np.fromiter(stored, np.int64))
         meant = given[first]
-        meant[known] = [stored[number] for number in distinct[known].tolist()]
+        meant[known] = [stored[number] for number in some[known].tolist()]
         if len(clashes := np.flatnonzero(meant[which] != given)):
             one, other = given[clashes[0]], meant[which[clashes[0]]]
             raise UserError(
                 f"{one!r} and {other!r} happen to share a 64-bit hash. Rename the first and try again."
             )
-        entry.add_many(terms, id=distinct[~known], text=meant[~known])
+        entry.add_many(terms, id=some[~known], text=meant[~known])
         entry.digest_so_far(terms)

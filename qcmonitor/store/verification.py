@@ -4,7 +4,7 @@ import json
 from array import array
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
@@ -12,6 +12,7 @@ import numpy as np
 from sqlalchemy import ColumnElement, Connection, Double, Table, Text, func, inspect, or_, select
 
 from qcmonitor.store.base import task_changes, trail
+from qcmonitor.store.bulk import streaming_cursor
 from qcmonitor.store.chain import BLOCK, NO_HASH, block_digest, link_hash
 from qcmonitor.store.guards import unguarded_tables
 from qcmonitor.store.schema import audited_tables
@@ -189,16 +190,9 @@ def _digest(
 
 @contextmanager
 def _streamed(connection: Connection, query: str) -> Iterator[Any]:
-    """A cursor of the driver's that holds few rows at a time."""
     driver: Any = connection.connection.driver_connection
-    if connection.dialect.name == "postgresql":
-        with driver.cursor(name="verification") as cursor:
-            cursor.itersize = BLOCK
-            yield cursor.execute(query)
-        return
-    with closing(driver.cursor()) as cursor:
-        driver.text_factory = lambda raw: raw.decode(errors="surrogateescape")  # it need not be UTF-8
-        try:
-            yield cursor.execute(query)
-        finally:
-            driver.text_factory = str
+    with ExitStack() as held:
+        if connection.dialect.name == "sqlite":  # which holds whatever was written, UTF-8 or not
+            held.callback(setattr, driver, "text_factory", str)
+            driver.text_factory = lambda raw: raw.decode(errors="surrogateescape")
+        yield held.enter_context(streaming_cursor(connection, query))

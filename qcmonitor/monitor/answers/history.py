@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from qcmonitor.arrays import Ints, serial_numbers
+from qcmonitor.arrays import Ints
+from qcmonitor.lookups import serial_numbers
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.store.labels import NOW, TaskLabels
 

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 
 from qcmonitor.arrays import Bools, Ints
 from qcmonitor.config import Settings
+from qcmonitor.lookups import places_in
 from qcmonitor.monitor.answers.authors import authors_of
 from qcmonitor.monitor.outlines.files import paths_of
 from qcmonitor.roles import Purpose, Tier
@@ -100,9 +101,11 @@ def label_tables(ledger: Ledger, chosen: Bools | None = None) -> Iterator[pd.Dat
     """The chosen labels, or else all, under their real names. There is at least one block."""
     rows = ledger.rows
     places = np.arange(len(rows)) if chosen is None else np.flatnonzero(chosen)
-    # The database finds terms fastest in order.
-    ids = pd.Index(np.sort(identifier_ids(rows if chosen is None else rows[places])))
-    texts = pa.concat_arrays([ledger.text_array(some) for some in blocks(ids.to_numpy())])
+    # The database finds terms fastest in order of id, and the blocks find them fastest in order of use.
+    ids = pd.Index(identifier_ids(rows if chosen is None else rows[places]))
+    ordered = np.sort(ids)
+    texts = pa.concat_arrays([ledger.text_array(some) for some in blocks(ordered)])
+    texts = texts.take(places_in(ordered, ids.to_numpy()))
     for block in blocks(places):
         yield ledger.table(block, lambda some: pd.array(texts.take(ids.get_indexer(some)), "str"))
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from qcmonitor.arrays import Bools, Floats, Ints
+from qcmonitor.lookups import distinct, places_in
 from qcmonitor.store.draws import OUT, TaskDraw
 
 NEVER = -1
@@ -21,8 +22,7 @@ class Frame:
         """`also` adds items that no draw has seen."""
         self.draws = draws
         unseen = np.empty(0, np.int64) if also is None else also
-        ids = np.sort(np.concatenate([unseen, *(draw.changes.item for draw in draws)]))
-        self.item: Ints = ids[np.diff(ids, prepend=~ids[:1]) != 0]
+        self.item: Ints = distinct(np.concatenate([unseen, *(draw.changes.item for draw in draws)]))
         self.keys: dict[tuple[str, str, str], int] = {}
         self.stratum = np.full(len(self.item), OUT)  # a value of `keys`
         self.withheld = np.zeros(len(self.item), bool)
@@ -49,7 +49,7 @@ class Frame:
         return self.keys.setdefault(key, len(self.keys))
 
     def rows_of(self, items: Ints) -> Ints:
-        return np.searchsorted(self.item, items)
+        return places_in(self.item, items)
 
     @property
     def eligible(self) -> Bools:

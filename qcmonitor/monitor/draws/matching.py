@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.config import Settings
 from qcmonitor.config.settings import name_key
+from qcmonitor.lookups import among, first_rows, places_in
 from qcmonitor.monitor.draws.weights import item_weights
 from qcmonitor.monitor.workflow import DrawProgress, Outstanding
 from qcmonitor.reads import Reads
@@ -58,14 +59,16 @@ def follow_draws(
         if not (own := [draw for draw in draws if draw.draw.tier is tier]):
             continue
         done = np.flatnonzero(read_by(reads, tier))
-        read, first, which = np.unique(reads.item[done], return_index=True, return_inverse=True)
-        chosen = np.isin(read, np.concatenate([draw.drawn for draw in own]))
-        at_random = np.isnan(reads.probability[done[first]]) & ~chosen
+        first = done[first_rows(reads.item[done])]
+        read = reads.item[first]
+        which = places_in(read, reads.item[done])
+        chosen = among(read, np.concatenate([draw.drawn for draw in own]))
+        at_random = np.isnan(reads.probability[first]) & ~chosen
         if tier is Tier.EXPERT and settings.tasks[task].gold_sampling != "random":
             at_random[:] = False
         if at_random.any():
             # An image that was opened for another task's disagreement is no random pick for this one.
-            at_random &= ~np.isin(read, drawn_for_other_tasks(connection, task, tier, up_to=up_to))
+            at_random &= ~among(read, drawn_for_other_tasks(connection, task, tier, up_to=up_to))
         if len(read):
             below = reads.tier == source_tier(reads, tier)
             weight = item_weights(own, reads.item[below], reads.rater[below], read, at_random)[which]
@@ -109,10 +112,10 @@ def _lines(draws: Sequence[TaskDraw], codes: Callable[[Sequence[str]], Ints]) ->
 
 def _answered(picks: Picks, rater: Ints, read: Ints, firsts: Reads, rereads: Reads) -> Bools:
     """Anyone of the tier settles a drawn line, but only its own reader settles an extra one."""
-    done = np.isin(picks.item, read)
+    done = among(picks.item, read)
     for kind, reads in ((Line.REREAD, rereads), (Line.SECOND_READ, firsts)):
         if (extra := picks.reread == kind).any():
-            near = np.isin(reads.item, picks.item[extra])
+            near = among(reads.item, picks.item[extra])
             made = pd.MultiIndex.from_arrays([reads.item[near], reads.rater[near]])
             done[extra] = pd.MultiIndex.from_arrays([picks.item[extra], rater[extra]]).isin(made)
     return done

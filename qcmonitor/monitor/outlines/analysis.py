@@ -16,10 +16,11 @@ import numpy as np
 import pandas as pd
 from sqlalchemy import Connection
 
-from qcmonitor.arrays import Floats, Ints, kept, serial_numbers
+from qcmonitor.arrays import Floats, Ints, kept
 from qcmonitor.charts.detection import detect
 from qcmonitor.charts.signals import Detection, Restart
 from qcmonitor.config import Settings
+from qcmonitor.lookups import distinct, serial_numbers
 from qcmonitor.monitor.alerts import MONITOR
 from qcmonitor.monitor.analysis import Analysis, Question, analyse
 from qcmonitor.monitor.outlines.files import MOST_REMARKS, file_remarks, some_remarks
@@ -116,7 +117,7 @@ def dice_against(
 def _scorer(connection: Connection, question: Question) -> Scorer:
     assert isinstance(question.scale, Structure)
     reads, gold = question.reads, question.gold_answers[question.reads.gold]
-    masks = np.unique(np.r_[reads.value, reads.corrected, gold, question.rereads.corrected])
+    masks = distinct(np.r_[reads.value, reads.corrected, gold, question.rereads.corrected])
     return Scorer(connection, question.task, question.scale, masks.astype(np.int64))
 
 
@@ -128,10 +129,10 @@ def _wanted(named: Analysis) -> tuple[Keys, Ints]:
         for panel, rows in ((pairs.reference, ~np.isnan(pairs.reference)), (pairs.first_reference, changed)):
             keys.append(pair_keys(pairs.value[rows], panel[rows]))
             reads.append(pairs.read[rows])
-    distinct, first = np.unique(np.concatenate(keys), return_index=True)
+    each, first = np.unique(np.concatenate(keys), return_index=True)
     items = named.reads.item[np.concatenate(reads)[first]]
     order = np.argsort(items, kind="stable")
-    return distinct[order], items[order]
+    return each[order], items[order]
 
 
 def with_scores(pairs: Pairs, table: ScoreTable, reads: Reads) -> OutlinePairs:

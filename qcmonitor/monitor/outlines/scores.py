@@ -9,6 +9,7 @@ from sqlalchemy import Connection
 
 from qcmonitor.arrays import Floats, Ints
 from qcmonitor.errors import UserError
+from qcmonitor.lookups import places_in
 from qcmonitor.masks.alignment import majority
 from qcmonitor.masks.metrics import MaskScores, compare
 from qcmonitor.masks.overlay import Overlay, overlay
@@ -39,7 +40,7 @@ class Scorer:
         scale.empty.update(masks[self._sizes == 0].tolist())
 
     def sizes(self, masks: Floats) -> Floats:
-        return self._sizes[np.searchsorted(self._masks, masks.astype(np.int64))]
+        return self._sizes[places_in(self._masks, masks.astype(np.int64))]
 
     def unscored(self, wanted: Keys) -> Keys:
         """Those of the pairs that the store has no scores for, each once."""
