@@ -21,6 +21,7 @@ from support.postgres import Postgres
 from support.servers import WebServer
 from tour import commands
 from tour.design import Design
+from tour.processes import Cost
 from tour.summary import summary
 from tour.timing import Timer
 
@@ -49,7 +50,7 @@ def time_row(given: argparse.Namespace, labels: int, study: str) -> None:
         try:
             commands.on_a_study(timer, design, **addresses)
         except Exception as error:  # between steps; the next row may still work
-            timer.record("the rest of the row", problem=repr(error))
+            timer.record("the rest of the row", Cost(), 0, repr(error))
 
 
 def main() -> None:

@@ -14,20 +14,33 @@ from numpy.typing import NDArray
 from qcmonitor.errors import UserError
 
 LONGEST_IN_MEMORY = 2_000_000  # rows
+LONGEST_HELD = 200_000
 _WRITTEN_AT_ONCE = 100_000
 _maps: weakref.WeakValueDictionary[int, mmap.mmap] = weakref.WeakValueDictionary()
 
 
 def paged(column: NDArray[Any]) -> NDArray[Any]:
     """The column itself where it is short, and otherwise a copy on disk that is used in the same way."""
-    if len(column) <= LONGEST_IN_MEMORY:
-        return column
+    return column if len(column) <= LONGEST_IN_MEMORY else _on_disk([column])[0]
+
+
+def shelved(columns: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    """Likewise, for those that a server holds between requests. They add to every job's memory."""
+    return columns if max(map(len, columns)) <= LONGEST_HELD else _on_disk(columns)
+
+
+def _on_disk(columns: list[NDArray[Any]]) -> list[NDArray[Any]]:
+    """In one file, as each stays open."""
     page_out()
+    offsets = []
     try:
         with tempfile.TemporaryFile() as file:
             # Written, not just sized, as a full disk would otherwise kill the process at some later write.
-            for start in range(0, len(column), _WRITTEN_AT_ONCE):
-                file.write(column[start : start + _WRITTEN_AT_ONCE].tobytes())
+            for column in columns:
+                file.write(bytes(-file.tell() % column.dtype.alignment))
+                offsets.append(file.tell())
+                for start in range(0, len(column), _WRITTEN_AT_ONCE):
+                    file.write(column[start : start + _WRITTEN_AT_ONCE].tobytes())
             file.flush()
             mapped = mmap.mmap(file.fileno(), 0)
     except OSError as error:
@@ -36,7 +49,10 @@ def paged(column: NDArray[Any]) -> NDArray[Any]:
             "Free some space there, or set TMPDIR to a folder on a larger disk."
         ) from error
     _maps[id(mapped)] = mapped
-    return np.frombuffer(mapped, column.dtype).reshape(column.shape)
+    return [
+        np.frombuffer(mapped, column.dtype, column.size, offset).reshape(column.shape)
+        for column, offset in zip(columns, offsets, strict=True)
+    ]
 
 
 def page_out() -> None:

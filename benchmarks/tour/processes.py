@@ -22,6 +22,7 @@ class StepError(Exception):
 class Cost:
     cpu: float = 0  # seconds
     gb: float = 0  # peak memory
+    system: float = 0  # the part of `cpu` that the kernel took, mostly to hand out memory
 
 
 class Service:
@@ -40,7 +41,8 @@ class Service:
         """So far."""
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._pid}/status").read_text())
         clock = ~self._pid << 3 | 2  # as clock_getcpuclockid(3) gives it; /proc counts only hundredths
-        return Cost(time.clock_gettime(clock), int(peak[1]) * 1024 / 1e9)
+        ticks = int(Path(f"/proc/{self._pid}/stat").read_text().rpartition(")")[2].split()[12])  # stime
+        return Cost(time.clock_gettime(clock), int(peak[1]) * 1024 / 1e9, ticks / os.sysconf("SC_CLK_TCK"))
 
 
 class Processes:
@@ -81,6 +83,7 @@ def _finished(folder: Path, words: list[str], cost: Cost) -> str:
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     cost.cpu, cost.gb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
+    cost.system = usage.ru_stime
     if status:
         raise StepError(printed.strip().rpartition("\n")[2] or f"It ended with wait status {status}.")
     return printed

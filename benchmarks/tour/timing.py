@@ -34,11 +34,11 @@ class Timer:
             outcome = work(cost)
         except Exception as error:
             problem = str(error).strip() if isinstance(error, StepError) else repr(error)
-        self.record(name, **vars(cost), clock=time.perf_counter() - start, problem=problem)
+        self.record(name, cost, time.perf_counter() - start, problem)
         return outcome
 
-    def record(self, step: str, *, cpu: float = 0, gb: float = 0, clock: float = 0, problem: str | None):
-        figures = {"cpu": round(cpu, 4), "clock": round(clock, 4), "gb": round(gb, 3)}
+    def record(self, step: str, cost: Cost, clock: float, problem: str | None) -> None:
+        figures = {name: round(value, 4) for name, value in (vars(cost) | {"clock": clock}).items()}
         with self.results.open("a", encoding="utf-8") as file:
             print(json.dumps(self.row | {"step": step} | figures | {"problem": problem}), file=file)
 

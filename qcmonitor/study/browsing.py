@@ -4,6 +4,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from qcmonitor.arrays import Columns, Floats, Ints
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.results import RaterResult, TaskResult
-from qcmonitor.paging import paged
+from qcmonitor.paging import shelved
 from qcmonitor.roles import Reference, Tier
 from qcmonitor.scales.base import ScoredScale
 from qcmonitor.store.results import fingerprints
@@ -45,8 +46,9 @@ class _Paired(_Answers):
 
 @dataclass(frozen=True)
 class _Index:
-    """The little of an `Analysis` that browsing needs, so that every task's can stay in memory."""
+    """The little of an `Analysis` that browsing needs, so that every task's can be kept."""
 
+    name: str
     scale: ScoredScale
     raters: list[str]
     answers: _Authored
@@ -159,15 +161,22 @@ class Browsing(Workspace):
 
         with self.database.reading() as connection:
             analyses = analyse_task(connection, self.settings, self._task(task))
-            return {analysis.question.name: _indexed(analysis) for analysis in analyses}
+            return {index.name: index for index in map(_indexed, analyses)}  # one analysis at a time
 
 
 def _indexed(analysis: "Analysis") -> _Index:
     reads, names = analysis.reads, analysis.question.raters
     pairs = {
-        (names[rater], reference): _Paired(own.time, own.value, own.read, own.reference)
+        (names[rater], reference): (own.time, own.value, own.read, own.reference)
         for rater, references in analysis.scored.items()
         for reference, own in references.items()
     }
-    answers = _Authored(*map(paged, (reads.time, reads.value, reads.item, reads.rater, reads.tier)))
-    return _Index(analysis.scale, names, answers, pairs)
+    answers = (reads.time, reads.value, reads.item, reads.rater, reads.tier)
+    held = iter(shelved([*answers, *chain.from_iterable(pairs.values())]))
+    return _Index(
+        analysis.question.name,
+        analysis.scale,
+        names,
+        _Authored(*islice(held, len(answers))),
+        {key: _Paired(*islice(held, len(columns))) for key, columns in pairs.items()},
+    )

@@ -8,7 +8,9 @@ import pytest
 from sklearn.metrics import cohen_kappa_score
 from support.studies import START
 
+from qcmonitor import paging
 from qcmonitor.arrays import compact, rows_by
+from qcmonitor.roles import Reference
 
 TIERS = '[raters]\nalgorithm = ["model"]\nexpert = ["e*"]\n'
 
@@ -66,3 +68,22 @@ def test_rows_are_grouped_as_a_plain_search_would(most):
     key = np.random.default_rng(most).choice([-1, 0, most], 50).astype(np.int32)
     expected = {number: np.flatnonzero(key == number).tolist() for number in np.unique(key).tolist()}
     assert {number: rows.tolist() for number, rows in rows_by(key).items()} == expected
+
+
+def test_items_are_the_same_when_the_server_keeps_them_on_disk(new_study, monkeypatch):
+    study = new_study('[tasks.finding]\nscale = "nominal"\ncategories = ["a", "b", "c"]\n' + TIERS)
+    labels = read_by_all_tiers(301, 3, list("abc"), np.random.default_rng(0))
+    study.import_labels(labels)
+    study.run(report=False)
+    monkeypatch.setattr(paging, "LONGEST_HELD", 10)
+    before = set(paging._maps)
+    (task,) = study.snapshot().tasks
+    gold = labels[labels["rater"] == "e1"].set_index("item")["value"]
+    for result in (one for one in task.raters if one.rater != "e1"):
+        _, pairs = study.pairs(task, result, Reference.EXPERT, only_differing=False, descending=False)
+        own = labels[labels["rater"] == result.rater]
+        expected = zip(own["item"].astype(str), own["value"], gold[own["item"]], strict=True)
+        assert [(pair.item, pair.answer, pair.reference) for pair in pairs] == list(expected)
+    answers = {(answer.rater, answer.answer) for answer in study.answers_on(task, "300")}
+    assert answers == set(labels.loc[labels["item"] == 300, ["rater", "value"]].itertuples(index=False))
+    assert len(set(paging._maps) - before) == 1
