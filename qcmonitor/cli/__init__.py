@@ -1,6 +1,7 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
 import gc
+import os
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -100,6 +101,8 @@ def choose_study(
 
 def main() -> None:
     use_one_pool()
+    # Its threads spin while they wait for each other, which on a busy machine makes a fit six times as slow.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # the default spends a tenth of start-up on modules that are never garbage
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]  # a pipe on Windows has no "→"
