@@ -30,6 +30,15 @@ def first_rows(ids: Ints) -> Ints:
     return rows[ids[rows].argsort()]
 
 
+def first_alike(keys: Ints) -> Ints:
+    """For each row, the first that has its key. It is quickest where few keys are repeated."""
+    ordered, first = np.sort(keys), np.arange(len(keys), dtype=np.int32)
+    rows = np.flatnonzero(among(keys, ordered[1:].compress(ordered[1:] == ordered[:-1])))
+    leaders = rows[first_rows(keys[rows])]
+    first[rows] = leaders[places_in(keys[leaders], keys[rows])]
+    return first
+
+
 def places_in(ordered: NDArray[Any], values: NDArray[Any]) -> Ints:
     """As `np.searchsorted`, which leaps about in memory unless the values are in order too."""
     order, places = values.argsort(), np.empty(len(values), np.intp)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from qcmonitor.lookups import among, distinct, first_rows, places_in
+from qcmonitor.lookups import among, distinct, first_alike, first_rows, places_in
 from qcmonitor.sampling.lottery import Lottery
 
 
@@ -14,9 +14,10 @@ def ids(size, seed):
 @pytest.mark.parametrize("size", [0, 1, 2, 50, 5000])
 def test_lookups_agree_with_numpy(size):
     some, others = ids(size, 1), ids(size, 2)[::3]
-    each, first = np.unique(some, return_index=True)
+    each, first, which = np.unique(some, return_index=True, return_inverse=True)
     assert np.array_equal(distinct(some), each)
     assert np.array_equal(first_rows(some), first)
+    assert np.array_equal(first_alike(some), first[which])
     assert np.array_equal(among(some, others), np.isin(some, others))
     assert np.array_equal(places_in(each, others), np.searchsorted(each, others))
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from qcmonitor.arrays import Ints
-from qcmonitor.lookups import serial_numbers
+from qcmonitor.lookups import first_alike
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.store.labels import NOW, TaskLabels
 
@@ -30,7 +30,7 @@ def history_of(
 ) -> History:
     """`item` numbers the items from 0."""
     rows, changes = stored.rows, stored.corrections
-    slot = serial_numbers(item * np.int64(rater.max(initial=0) + 1) + rater)  # one rater on one item
+    slot = first_alike(item * np.int64(rater.max(initial=0) + 1) + rater)  # one rater on one item
     routine = rows.purpose <= Purpose.ROUTINE
     counted = np.flatnonzero(rows.live & routine)
     first_of = _first_per(slot, counted)
