@@ -20,6 +20,7 @@ KEY_STEPS = {
 }
 QUICK = {"pages and routes": 0.5, "commands and methods": 2.5}  # seconds; steps that stay below share a row
 SHORTEST = 0.1  # seconds; a growth from less than this is taken from this, as the rest is noise
+_SPELT = {"sqlite": "SQLite", "postgresql": "PostgreSQL"}
 
 
 def summary(files: Iterable[Path]) -> str:
@@ -41,7 +42,9 @@ def _by_row(lines: list[dict]) -> Iterator[str]:
         peaks = ([line["gb"] for line in own if _is_served(line["step"]) == side] for side in (False, True))
         figures = [seconds.get(step, "") for step in KEY_STEPS.values()]
         memory = (f"{max(gb):.2f}" if gb else "" for gb in peaks)
-        yield _cells(f"{labels:,}", study.replace(",", ", "), *figures, *memory)
+        yield _cells(
+            f"{labels:,}", ", ".join(_SPELT.get(word, word) for word in study.split(",")), *figures, *memory
+        )
 
 
 def _by_step(lines: list[dict]) -> Iterator[str]:
@@ -51,15 +54,16 @@ def _by_step(lines: list[dict]) -> Iterator[str]:
     for (step,), own in sorted(steps.items(), key=lambda one: -max(line["cpu"] for line in one[1])):
         kind = "pages and routes" if _is_served(step) else "commands and methods"
         groups[kind if all(line["cpu"] < QUICK[kind] for line in own) else f"`{step}`"] += own
-    yield _cells("Step", *(f"{size:,}" for size in sizes), "Growth per tenfold", "GB")
-    yield "|---|" + "--:|" * (len(sizes) + 2)
+    yield _cells("Step", *(f"{size:,}" for size in sizes), "Growth per tenfold", "Without the kernel", "GB")
+    yield "|---|" + "--:|" * (len(sizes) + 3)
     for name, own in sorted(groups.items(), key=lambda one: one[0] in QUICK):
         title = f"The other {len({line['step'] for line in own})} {name}" if name in QUICK else name
         times = ([line["cpu"] for line in own if line["labels"] == size] for size in sizes)
         worst = (_seconds(max(cpu)) if cpu else "" for cpu in times)
-        growth = max(_growths(own), default=None)
+        apart = [line | {"cpu": line["cpu"] - line["system"]} for line in own]
+        growths = (max(_growths(some), default=None) for some in (own, apart))
         memory = "" if _is_served(own[0]["step"]) else f"{max(line['gb'] for line in own):.2f}"
-        yield _cells(title, *worst, f"{growth:.1f}" if growth else "", memory)
+        yield _cells(title, *worst, *(f"{growth:.1f}" if growth else "" for growth in growths), memory)
 
 
 def _growths(lines: list[dict]) -> Iterator[float]:

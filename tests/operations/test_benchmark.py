@@ -114,7 +114,7 @@ def test_the_summary_gives_the_worst_time_and_growth_of_each_step(tmp_path):
     from tour.summary import summary
 
     def line(labels, study, step, cpu, problem=None):
-        return json.dumps(locals() | {"gb": cpu / 100})
+        return json.dumps(locals() | {"gb": cpu / 100, "system": 10 if cpu == 18 else 0})
 
     lines = [
         *(line(1000, "a", "audit", 2), line(100_000, "a", "audit", 99), line(100_000, "a", "audit", 18)),
@@ -123,6 +123,6 @@ def test_the_summary_gives_the_worst_time_and_growth_of_each_step(tmp_path):
     ]
     (tmp_path / "times.jsonl").write_text("\n".join(lines))
     shown = summary([tmp_path / "times.jsonl"]).splitlines()
-    assert "| `audit` | 5.0 | 18 | 3.0 | 0.18 |" in shown
-    assert "| The other 1 pages and routes | 0.02 |  |  |  |" in shown
+    assert "| `audit` | 5.0 | 18 | 3.0 | 2.0 | 0.18 |" in shown
+    assert "| The other 1 pages and routes | 0.02 |  |  |  |  |" in shown
     assert "- `agreement` on 1,000 labels (b) stopped after 1.0 s: Too many raters." in shown
