@@ -17,7 +17,7 @@ def among(ids: Ints, wanted: Ints) -> Bools:
 
 
 def distinct(values: NDArray[Any]) -> NDArray[Any]:
-    """As `np.unique`."""
+    """As `np.unique`, where there is no NaN."""
     ordered = np.sort(values)
     return np.concatenate([ordered[:1], ordered[1:].compress(ordered[1:] != ordered[:-1])])
 
