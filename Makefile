@@ -22,7 +22,8 @@ bench: $(VENV)/.installed-dev
 	$(BIN)/python benchmarks/peer_script.py
 	rm -f $(TIMES)
 	$(SPEED)
-	$(SPEED) --labels 1e5 --study nominal,50,sqlite,tasks=4,history=3000
+	$(SPEED) --labels 1e4 --study nominal,5,sqlite,tasks=4
+	$(SPEED) --labels 1e5 --study nominal,50,sqlite,tasks=4,history=3000 nominal,5,sqlite,tasks=40
 	$(SPEED) --labels 1e4 --study nominal,5,sqlite,clients=20 nominal,5,postgresql,clients=20 --only serve 'clients*'
 	$(SPEED) --labels 1e6 1e7 --study mask,5,sqlite,drawings=1000
 	$(SPEED) --labels 1e7 --study nominal,5,sqlite ordinal,5,postgresql \

@@ -159,7 +159,8 @@ def _checked(database: Database) -> Contents:
 
 def _files(folder: Path, top: Path) -> Iterator[Path]:
     """All but the live database, the settings, hidden files, earlier backups and links that lead back."""
-    for path in sorted(folder.iterdir()):
+    names = sorted(path.name for path in folder.iterdir())  # far smaller than a million masks' paths
+    for path in map(folder.joinpath, names):
         if path.name.startswith(".") or (
             folder == top and path.name.partition("-")[0] in (DATABASE, _SETTINGS)
         ):
