@@ -76,7 +76,7 @@ def _table(series: list[Series]) -> "pd.DataFrame":
     lengths, numbers = [len(one["pairs"]) for one in series], {}
     for name in _NUMBERS:
         numbers[name] = np.concatenate([one.pop(name) for one in series])
-        if len(series) > 1:
+        if len(series) > 1:  # an export comes here for each series, and frees too little to matter
             give_back()
     texts = {name: _repeated([one[name] for one in series], lengths) for name in _TEXTS}
     columns: dict[str, Any] = texts | numbers | {"labelled_at": utc_times(numbers["labelled_at"])}

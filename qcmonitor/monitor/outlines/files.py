@@ -14,6 +14,7 @@ import pyarrow as pa
 from sqlalchemy import Connection
 
 from qcmonitor.arrays import Ints
+from qcmonitor.lookups import among
 from qcmonitor.masks.packing import unpacked_bytes
 from qcmonitor.monitor.results import Remark
 from qcmonitor.store import mask_files
@@ -108,7 +109,7 @@ def _in_force(connection: Connection, task: str, ids: Ints) -> Ints:
     if (located := located[located["id"].isin(ids)]).empty:
         return ids[:0]
     rows = label_rows(connection, id_of(task))
-    rows = rows[rows.live & pd.Index(rows.item).isin(located["item"])]
+    rows = rows[rows.live & among(rows.item, located["item"].to_numpy())]
     return np.unique(located.merge(_labels(rows), on=LABEL)["id"])
 
 
