@@ -24,6 +24,13 @@ def paged(column: NDArray[Any]) -> NDArray[Any]:
     return column if len(column) <= LONGEST_IN_MEMORY else _on_disk([column])[0]
 
 
+def paged_zeros(length: int, kind: np.dtype[Any]) -> NDArray[Any]:
+    """A long column of them is never in memory whole."""
+    if length <= LONGEST_IN_MEMORY:
+        return np.zeros(length, kind)
+    return paged(np.broadcast_to(np.zeros(1, kind), length))
+
+
 def shelved(columns: list[NDArray[Any]]) -> list[NDArray[Any]]:
     """Likewise, for those that a server holds between requests. They add to every job's memory."""
     return columns if max(map(len, columns)) <= LONGEST_HELD else _on_disk(columns)

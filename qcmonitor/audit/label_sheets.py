@@ -13,7 +13,7 @@ import pandas as pd
 from qcmonitor.arrays import Bools, Floats, Ints
 from qcmonitor.audit.bundle import add_to_sheet
 from qcmonitor.audit.pseudonyms import Pseudonyms, code_texts
-from qcmonitor.lookups import among
+from qcmonitor.lookups import among, order_by
 from qcmonitor.monitor.analysis import Analysis
 from qcmonitor.monitor.answers.listing import Ledger, blocks, identifier_ids, utc_times
 from qcmonitor.reads import Pairs
@@ -135,14 +135,14 @@ def on_same_items(items: Ints, chosen: Bools) -> Bools:
 
 
 def _break_ties(order: Ints, sorted_by: list[Ints], then_by: Callable[[Ints], list[Any]]) -> None:
-    """Sorts, in place, each run of rows that are equal in all of `sorted_by`. Such runs are few."""
+    """Sorts, in place, each run of rows that are equal in all of `sorted_by`."""
     starts_run = np.zeros(len(order) + 1, bool)
     starts_run[[0, -1]] = True
     for column in sorted_by:
         starts_run[1:-1] |= np.diff(column[order]) != 0
     tied = np.flatnonzero(~(starts_run[:-1] & starts_run[1:]))
-    rows, run = order[tied], np.cumsum(starts_run[tied])
-    order[tied] = rows[np.lexsort([*reversed(then_by(rows)), run])]
+    keys = then_by(rows := order[tied])
+    order[tied] = rows[order_by(np.cumsum(starts_run[tied]), lambda some: [key[some] for key in keys])]
 
 
 def _shown(scale: ScoredScale, values: Floats) -> Any:

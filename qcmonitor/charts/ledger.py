@@ -6,7 +6,7 @@ from qcmonitor.arrays import Bools, Floats, Ints, narrow, rows_by
 from qcmonitor.charts.baselines import WARM_UP, Expectation, Identities
 from qcmonitor.charts.comparisons import KEPT, NOBODY, TIERS, Comparisons, Step
 from qcmonitor.charts.faults import NO_CLASS, Evidence
-from qcmonitor.paging import page_out, paged
+from qcmonitor.paging import page_out, paged_zeros
 from qcmonitor.roles import Tier
 
 # An algorithm is checked as often as the whole team together, and an alert about it unsettles every chart.
@@ -44,7 +44,7 @@ class Ledger:
             self._credit[own], self._waited[own] = self._credits(own)
         # A comparison's expectations lie together, so that looking one up brings back one page.
         entry = np.dtype([("mean", KEPT, (width,)), ("team", "f2", (width,)), ("news", "f2", (width,))])
-        expected = paged(np.zeros(len(rows), entry))
+        expected = paged_zeros(len(rows), entry)
         self.mean, self.team, self.news = expected["mean"].T, expected["team"].T, expected["news"].T
 
     def record(self, rows: slice, expected: Expectation) -> None:

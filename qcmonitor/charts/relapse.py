@@ -21,6 +21,7 @@ from qcmonitor.charts.minimum import NEVER
 from qcmonitor.charts.objections import strength_in_new_mix
 from qcmonitor.charts.running_sums import between
 from qcmonitor.charts.signals import Restart, Signal
+from qcmonitor.paging import page_out
 
 PAST_OLD_LEVEL = float(np.log(100))  # a log likelihood ratio
 LOOK_AHEAD = LOOK_BACK  # comparisons within which a fall must show, or every crossing would read all the rest
@@ -40,9 +41,11 @@ class _Around:
         own = own[ledger.evidence.usable[own]]
         gold, with_algorithm = own[rows.step[own] == Step.RESEARCHER_GOLD], _with_algorithm(ledger, own)
         old = with_algorithm[rows.at[with_algorithm] < onset_at]
-        return cls(
-            gold[rows.time[gold] >= onset_at], with_algorithm, old[ledger.news[0, old] > 0][-LOOK_BACK:]
-        )
+        gold = gold[rows.time[gold] >= onset_at]
+        page_out()  # one party's rows can lie on every page
+        old = old[ledger.news[0, old] > 0][-LOOK_BACK:]
+        page_out()
+        return cls(gold, with_algorithm, old)
 
 
 def relapses(charts: Charts, restarts: Sequence[Restart]) -> list[Signal]:

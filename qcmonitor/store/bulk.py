@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from functools import partial
-from itertools import chain
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -37,16 +37,24 @@ def rows_among(connection: Connection, sql: str, numbers: Array) -> Iterator[tup
         yield from found
 
 
-def select_columns(connection: Connection, query: Select[Any]) -> dict[str, Array]:
-    """For queries of numbers only. NULL is read as NaN."""
+def select_columns(connection: Connection, query: Select[Any], *, room: int = 0) -> dict[str, Array]:
+    """For queries of numbers only. NULL is read as NaN. Making `room` for enough rows saves copying them."""
     layout = [(str(c.name), "f8" if isinstance(c.type, Double) else "i8") for c in query.selected_columns]
     sql = str(query.compile(connection, compile_kwargs={"literal_binds": True}))
+    columns, count = {name: np.empty(room, kind) for name, kind in layout}, 0
     with streaming_cursor(connection, sql) as cursor:
         # Iterating over psycopg's cursor would run Python code for every row.
         batches = iter(partial(cursor.fetchmany, _PER_QUERY), [])
-        in_batches = connection.dialect.name == "postgresql"
-        rows = np.fromiter(chain.from_iterable(batches) if in_batches else cursor, layout)
-    return {name: np.ascontiguousarray(rows[name]) for name, _ in layout}
+        rows = chain.from_iterable(batches) if connection.dialect.name == "postgresql" else cursor
+        while len(some := np.fromiter(islice(rows, _PER_QUERY), layout)):
+            start, count = count, count + len(some)
+            for name, column in columns.items():
+                if count > len(column):
+                    column.resize(count + start // 2, refcheck=False)
+                column[start:count] = some[name]
+    for column in columns.values():
+        column.resize(count, refcheck=False)
+    return columns
 
 
 @contextmanager

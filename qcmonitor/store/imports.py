@@ -11,10 +11,11 @@ from sqlalchemy import Connection, RowMapping, func, select
 
 from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
+from qcmonitor.lookups import stretches
 from qcmonitor.store.base import trail
 from qcmonitor.store.bulk import Array
 from qcmonitor.store.chain import Entry
-from qcmonitor.store.inserting import BATCH, batches, is_unused
+from qcmonitor.store.inserting import BATCH, is_unused
 from qcmonitor.store.label_tables import DETAILS, gold_marks, holdings, imports, labels, used_columns, voids
 from qcmonitor.store.labels import (
     LabelRows,
@@ -45,7 +46,7 @@ def store_labels(entry: Entry, frame: pd.DataFrame, **about: Any) -> Receipt:
     stored, runs = 0, {}
     for task, task_id, rows in given.by_task():
         held, original, changed = np.empty_like(rows), np.empty_like(rows), False
-        for batch in batches(given.numbers["labelled_at"][rows]):
+        for batch in stretches(given.numbers["labelled_at"][rows], BATCH):
             columns = given.columns(rows[batch])
             old = _stored_at(connection, task_id, columns["labelled_at"])
             matched = match(old, columns, last_label, about["name"])

@@ -1,28 +1,18 @@
 """Writes arrays as rows through the driver, since SQLAlchemy's own row handling is three times slower."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, Table
 
-from qcmonitor.arrays import Ints
 from qcmonitor.store.bulk import Array
 
 BATCH = 50_000
 """About how many rows are prepared and written at a time, which keeps memory flat."""
 
 _ROWS_A_STATEMENT = 100  # SQLite takes many rows in one statement twice as fast as it takes them singly.
-
-
-def batches(keys: Ints) -> Iterator[slice]:
-    """Cuts sorted keys into batches. Equal keys stay together, so that duplicates can be found."""
-    start = 0
-    while start < len(keys):
-        stop = int(np.searchsorted(keys, keys[min(start + BATCH, len(keys)) - 1], side="right"))
-        yield slice(start, stop)
-        start = stop
 
 
 def insert_columns(connection: Connection, table: Table, columns: Mapping[str, Array]) -> None:

@@ -12,11 +12,11 @@ from sqlalchemy import Connection, select
 
 from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
-from qcmonitor.lookups import distinct
+from qcmonitor.lookups import distinct, stretches
 from qcmonitor.store.base import audited, text
 from qcmonitor.store.bulk import rows_among
 from qcmonitor.store.chain import Entry
-from qcmonitor.store.inserting import BATCH, batches
+from qcmonitor.store.inserting import BATCH
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -57,7 +57,7 @@ def add_terms(entry: Entry, texts: "Sequence[str] | pa.Array", ids: Ints) -> Non
 
     every, order = pa.array(texts, pa.large_string()), np.argsort(ids)
     any_stored = entry.connection.scalar(select(terms.c.id).limit(1)) is not None
-    for batch in batches(ids[order]):
+    for batch in stretches(ids[order], BATCH):
         given = every.take(order[batch]).to_numpy(zero_copy_only=False)
         some, first, which = np.unique(ids[order[batch]], return_index=True, return_inverse=True)
         stored = texts_of(entry.connection, some) if any_stored else {}

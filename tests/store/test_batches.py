@@ -7,7 +7,7 @@ from sqlalchemy import Column, Double, LargeBinary, MetaData, Table, Text, selec
 from support.studies import at
 
 from qcmonitor import UserError
-from qcmonitor.store import chain, inserting, matching, terms, verification
+from qcmonitor.store import chain, imports, inserting, matching, terms, verification
 from qcmonitor.store.base import whole
 
 LABEL = ["task", "item", "rater", "value", "labelled_at"]
@@ -15,7 +15,8 @@ LABEL = ["task", "item", "rater", "value", "labelled_at"]
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(inserting, "BATCH", 16)
+    for module in (imports, inserting, terms):
+        monkeypatch.setattr(module, "BATCH", 16)
     monkeypatch.setattr(chain, "BLOCK", 7)
     monkeypatch.setattr(verification, "BLOCK", 7)
 

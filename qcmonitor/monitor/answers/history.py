@@ -24,6 +24,11 @@ class History:
     scored: Ints  # for every row, the version that its author is scored on
     gold: Ints  # for each first answer, the version that serves as gold; -1 where none does
 
+    def versions_in_force(self, also: Ints) -> Ints:
+        """Of the answers that count, and of the rows in `also`."""
+        answers = (self.current[rows] for rows in (self.first, self.rereads, also))
+        return np.concatenate([*answers, self.gold[self.gold >= 0]])
+
 
 def history_of(
     stored: TaskLabels, item: Ints, rater: Ints, tier: Ints, washout: int, recorded_at: Callable[[Ints], Ints]
@@ -32,35 +37,35 @@ def history_of(
     rows, changes = stored.rows, stored.corrections
     slot = first_alike(item * np.int64(rater.max(initial=0) + 1) + rater)  # one rater on one item
     routine = rows.purpose <= Purpose.ROUTINE
-    counted = np.flatnonzero(rows.live & routine)
+    counted = np.flatnonzero(rows.live & routine).astype(np.int32)
     first_of = _first_per(slot, counted)
-    first = counted[first_of[slot[counted]] == counted]
-    later = counted[first_of[slot[counted]] != counted]
+    is_first = first_of[slot[counted]] == counted
+    first, later = counted[is_first], counted[~is_first]
     waited = rows.labelled_at[later] - rows.labelled_at[first_of[slot[later]]] >= washout
     later = later[waited & (tier[later] != Tier.ALGORITHM)]
     rereads = later[_first_per(slot, later)[slot[later]] == later]
 
-    current = np.arange(len(rows))
+    current = np.arange(len(rows), dtype=np.int32)
     current[changes.row] = len(rows) + np.arange(len(changes))
-    marked = np.full(len(rows), -1)
+    marked = np.full(len(rows), -1, np.int32)
     starred = np.flatnonzero(stored.gold & rows.live)
     marked[slot[starred]] = current[starred]
-    gold = np.where(
-        (marked[slot[first]] < 0) & (tier[first] == Tier.EXPERT), current[first], marked[slot[first]]
-    )
+    gold = marked[slot[first]]
+    gold = np.where((gold < 0) & (tier[first] == Tier.EXPERT), current[first], gold)
 
-    scored = current.copy()
+    scored = current
     replaced = _replacements(stored, slot, first_of, current, recorded_at)
     if len(replaced):
         seen_at = _read_by_higher_tier(stored, item, tier)[replaced["row"]]
         too_late = replaced[replaced["at"] >= seen_at].sort_values(["at", "order"]).drop_duplicates("row")
+        scored = current.copy()
         scored[too_late["row"]] = too_late["old"]
     return History(first, rereads, current, scored, gold)
 
 
 def _first_per(slot: Ints, rows: Ints) -> Ints:
     """The first of these rows in each slot, or -1."""
-    first = np.full(len(slot), -1)
+    first = np.full(len(slot), -1, np.int32)
     first[slot[rows[::-1]]] = rows[::-1]
     return first
 
