@@ -51,7 +51,7 @@ def on_a_study(timer: Timer, design: Design, *, database: str | None, moved_to: 
     _look(timer, alert)
     _sample(timer)
     _retrain(timer, design, alert)
-    _hand_over(timer)
+    _hand_over(timer, spare[0])
     _amend(timer, design, label, spare[:2])
     pages.visit(timer, design, label, [alert, *spare[2:]])
     _operate(timer, moved_to)
@@ -104,10 +104,10 @@ def _retrain(timer: Timer, design: Design, alert: int) -> None:
     timer.command(f"qualified {design.careless} --task {TASK} --evidence 'A log'")
     timer.command("packs")
     timer.command("roster")
+
+
+def _hand_over(timer: Timer, alert: int) -> None:
     timer.command(f"export labels --alert {alert} --output out.csv", "export labels --alert")
-
-
-def _hand_over(timer: Timer) -> None:
     for table in ("labels", "reliability", f"rolling --task {TASK}", "pseudonyms"):
         _remove(timer, "out.csv")
         timer.command(f"export {table} --output out.csv")

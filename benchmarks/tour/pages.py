@@ -32,7 +32,7 @@ def visit(timer: Timer, design: Design, label: dict, alerts: list[int]) -> None:
             site = _Site(timer, server, design, label, token)
             site.arrive(part)
             site.call_api()
-            site.browse(alerts[0], part, pseudonym)
+            site.browse(*alerts[:2], part, pseudonym)
             site.train(alerts[0])
             site.upload()
             site.decide(*alerts[1:])
@@ -64,7 +64,7 @@ class _Site:
         for path in (f"{API}/status", f"{API}/alerts?all=true", f"{API}/openapi.json", "/health"):
             self.program.get(path)
 
-    def browse(self, alert: int, part: str, pseudonym: str) -> None:
+    def browse(self, alert: int, spare: int, part: str, pseudonym: str) -> None:
         shared = ["/overview", "/alerts", f"/alerts/{alert}", "/raters", "/reports", "/reports/1/"]
         whose = urlencode({"task": part, "rater": self.design.careless})
         for path in (
@@ -72,7 +72,7 @@ class _Site:
             f"/rater?name={self.design.careless}",
             f"/items?{whose}&show=all&sort=answer",
             "/item?" + urlencode({"task": part, "item": self.label["item"]}),
-            f"/alerts/{alert}/labels.csv",
+            f"/alerts/{spare}/labels.csv",
             *("/labels", "/cycles", "/samples", "/samples/1", "/samples/1/worklist.csv"),
             *("/packs", "/packs/roster", "/packs/1", "/reports/1/manifest.json", "/reports/1.zip"),
         ):

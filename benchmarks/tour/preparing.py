@@ -90,6 +90,7 @@ def add_alerts(folder: Path, design: Design) -> list[int]:
     """Returns open alerts about the careless researcher, first the one that the cycle raised, if it did.
 
     The others are made up, as are the closed ones of a long history: no simulated trial raises so many.
+    They have no onset, so they cast doubt on the same share of the labels at every size.
     """
     from qcmonitor import Study
     from qcmonitor.monitor.alerts import add_step
@@ -112,7 +113,8 @@ def add_alerts(folder: Path, design: Design) -> list[int]:
                 number = add(entry, finding.model_copy(update={"task": result.task, "rater": result.rater}))
                 add_step(entry, number, "closed", f"Went through {number % 20} cases with {result.rater}.")
             first = real[0].id if real else add(entry, finding)
-            return [first, *(add(entry, finding) for _ in range(SPARE_ALERTS))]
+            spare = finding.model_copy(update={"onset_at": None})
+            return [first, *(add(entry, spare) for _ in range(SPARE_ALERTS))]
 
 
 def admit_visitors(folder: Path, design: Design) -> tuple[str, str, str]:

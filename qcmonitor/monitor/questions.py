@@ -3,16 +3,14 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import pairwise
 
 import numpy as np
-import pandas as pd
 from sqlalchemy import Connection
 
 from qcmonitor.arrays import Bools, Floats, Ints, compact, shared
 from qcmonitor.config import Settings
 from qcmonitor.errors import UserError
-from qcmonitor.lookups import serial_numbers
+from qcmonitor.lookups import order_by, serial_numbers
 from qcmonitor.monitor.adjudication import adjudication_of
 from qcmonitor.monitor.analysis import Question
 from qcmonitor.monitor.answers.authors import authors_of
@@ -29,8 +27,6 @@ from qcmonitor.scales.base import ScoredScale
 from qcmonitor.store.label_tables import ASSISTED, BLIND
 from qcmonitor.store.labels import NOW, LabelRows, TaskLabels, load_labels, recorded_times
 from qcmonitor.times import microseconds
-
-_SORTED_AT_ONCE = 512
 
 
 @dataclass(frozen=True)
@@ -116,6 +112,15 @@ def load_questions(
     return questions()
 
 
+def questions_without_draws(
+    connection: Connection, settings: Settings, task: str, stored: TaskLabels
+) -> list[Question]:
+    """For the labels on some of a task's items, to which the draws' weights would not apply."""
+    counted = _counted(connection, settings, task, stored, NOW)
+    parts = scale_of(settings.tasks[task]).parts()
+    return [counted.question(part, scale, len(parts)) for part, scale in parts.items()]
+
+
 def _counted(
     connection: Connection, settings: Settings, task: str, stored: TaskLabels, up_to: int
 ) -> _Counted:
@@ -132,19 +137,16 @@ def _counted(
         stored, item, authors.rater, authors.tier, washout, partial(recorded_times, connection)
     )
     verdicts = np.flatnonzero(rows.live & (rows.purpose == Purpose.ADJUDICATION))
-    in_force = np.r_[
-        history.current[np.r_[history.first, history.rereads, verdicts]], history.gold[history.gold >= 0]
-    ]
-    keys, book = code_answers(connection, task, scale_of(settings.tasks[task]), stored, in_force)
+    scale = scale_of(settings.tasks[task])
+    keys, book = code_answers(connection, task, scale, stored, history.versions_in_force(verdicts))
     subject = _subjects(rows, item)
+    del item
     as_a_rule = (authors.tier == Tier.EXPERT) | (settings.tasks[task].reading == "blind")
     blind = (rows.reading == BLIND) | ((rows.reading != ASSISTED) & as_a_rule)
 
     def in_order(chosen: Ints) -> Ints:
-        """The rows are in order of time already, so short stretches can be sorted alone, and faster."""
-        time, keys = rows.labelled_at[chosen], (authors.rater, rows.item, subject, rows.labelled_at)
-        cuts = [0, *np.searchsorted(time, time[::_SORTED_AT_ONCE]), len(chosen)]
-        return np.concatenate([a + np.lexsort([key[chosen[a:b]] for key in keys]) for a, b in pairwise(cuts)])
+        keys = (subject, rows.item, authors.rater)
+        return order_by(rows.labelled_at[chosen], lambda some: [key[chosen[some]] for key in keys])
 
     def reads(chosen: Ints, gold: Bools) -> Reads:
         ids, current = rows.item[chosen], keys[history.current[chosen]]
@@ -162,21 +164,24 @@ def _counted(
             gold=gold,
         )
 
+    fed = rows.live & (rows.purpose != Purpose.TRAINING)  # a test's answers do not show that the feed works
+    last_entry = rows.entry_id.max(initial=0, where=fed)
     order, again = in_order(history.first), history.rereads[in_order(history.rereads)]
     first, gold = history.first[order], history.gold[order]
+    del order
     answers = reads(first, gold >= 0)
-    fed = rows.live & (rows.purpose != Purpose.TRAINING)  # a test's answers do not show that the feed works
-    received = recorded_times(connection, np.sort(pd.unique(rows.entry_id[fed]))[-1:])
+    gold_answers = answers.corrected.copy()
+    gold_answers[answers.gold] = keys[gold[answers.gold]]
     return _Counted(
         task=task,
         raters=authors.names,
         book=book,
         reads=answers,
-        gold_answers=shared(np.where(gold >= 0, keys[gold], answers.corrected), answers.corrected),
+        gold_answers=shared(gold_answers, answers.corrected),
         rereads=reads(again, np.zeros(len(again), bool)),
         adjudications=(rows.item[verdicts], authors.rater[verdicts], keys[history.current[verdicts]]),
-        said_assisted=rows.reading[first] == ASSISTED,
-        last_received_at=int(received[0]) if len(received) else None,
+        said_assisted=(rows.reading == ASSISTED)[first],
+        last_received_at=int(recorded_times(connection, np.array([last_entry]))[0]) if last_entry else None,
     )
 
 

@@ -10,10 +10,14 @@ from sqlalchemy import Connection
 from qcmonitor.arrays import Bools, Columns, Floats, Ints
 from qcmonitor.config import Settings
 from qcmonitor.lookups import among, places_in
+from qcmonitor.monitor.answers.authors import authors_of
 from qcmonitor.monitor.outlines.analysis import analyse_outlines
+from qcmonitor.monitor.questions import questions_without_draws
 from qcmonitor.retraining.marking import NOTHING_DRAWN, Marker, marker_of, size_bands
 from qcmonitor.roles import Reference, Tier
-from qcmonitor.store.retraining import items_labelled_by, retired_items
+from qcmonitor.store.labels import load_labels
+from qcmonitor.store.retraining import retired_items
+from qcmonitor.store.terms import texts_of
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,17 @@ class Evidence:
 
 
 class TaskReads:
-    """Loads a task once, however many raters get a pack."""
+    """Loads a task once, however many raters get a pack, and keeps the items that have gold."""
 
     def __init__(self, connection: Connection, settings: Settings, task: str) -> None:
         self._connection, self._settings, self._task = connection, settings, task
         self._marker = marker_of(settings.tasks[task])
-        self._questions = self._marker.questions(connection, settings, task)
+        stored = load_labels(connection, task)
+        stored = stored.on_items_of(
+            stored.gold | (authors_of(connection, settings, stored.rows).tier == Tier.EXPERT)
+        )
+        self._labels, self._logins = stored.rows, texts_of(connection, stored.rows.rater)
+        self._questions = questions_without_draws(connection, settings, task, stored)
         self._reads = self._questions[0].reads
 
     def evidence(self, rater: str) -> Evidence:
@@ -73,7 +82,8 @@ class TaskReads:
             own=own[rows],
             tier=np.where(reads.gold[rows], Tier.EXPERT, reads.tier[rows]),
         )
-        met = [items_labelled_by(self._connection, self._task, is_theirs)]
+        logins = [number for number, login in self._logins.items() if is_theirs(login)]
+        met = [self._labels.item[np.isin(self._labels.rater, logins)]]  # for any purpose, voided or not
         met += [pack.items for pack in retired_items(self._connection, self._task) if is_theirs(pack.rater)]
         return Evidence(self._marker, gold, checked, among(gold.item, np.concatenate(met)), self._key)
 

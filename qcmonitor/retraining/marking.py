@@ -9,11 +9,9 @@ import numpy as np
 from sqlalchemy import Connection
 
 from qcmonitor.arrays import Bools, Floats, Ints
-from qcmonitor.config import Settings, Task
+from qcmonitor.config import Task
 from qcmonitor.errors import UserError
-from qcmonitor.monitor.analysis import Question
 from qcmonitor.monitor.outlines.analysis import dice_against
-from qcmonitor.monitor.questions import load_questions
 from qcmonitor.scales import scale_of
 from qcmonitor.scales.multilabel import NO_OPTION
 from qcmonitor.words import count
@@ -40,10 +38,6 @@ class Marker:
     def choices(self) -> list[str]:
         return list(self.task.categories)
 
-    def questions(self, connection: Connection, settings: Settings, task: str) -> list[Question]:
-        """One for each part, without a crowd's pooled answers."""
-        return [one for one in load_questions(connection, settings, task) if one.part in self.parts]
-
     def stored(self, answer: Floats) -> str:
         """As a file would give it."""
         return self.parts[""].text(answer[0])
@@ -55,7 +49,7 @@ class Marker:
         return self.shown(answer), self.shown(gold)
 
     def compared(
-        self, connection: Connection, settings: Settings, task: str, given: Sequence[str], key: Sequence[str]
+        self, connection: Connection, task: str, given: Sequence[str], key: Sequence[str]
     ) -> tuple[Floats, Floats]:
         """A test's stored answers and its key, as numbers."""
         return self.values(given), self.values(key)
@@ -143,11 +137,11 @@ class _Outlines(Marker):
         return f"{size}, Dice {1 - abs(answer[worst]):.2f}", list(self.parts)[worst] or "their outline"
 
     def compared(
-        self, connection: Connection, settings: Settings, task: str, given: Sequence[str], key: Sequence[str]
+        self, connection: Connection, task: str, given: Sequence[str], key: Sequence[str]
     ) -> tuple[Floats, Floats]:
         masks, panels = self.values(given)[:, 0], [np.array(panel.split(), float) for panel in key]
-        questions = self.questions(connection, settings, task)
-        dice = np.column_stack([dice_against(connection, question, masks, panels) for question in questions])
+        parts = self.parts.values()
+        dice = np.column_stack([dice_against(connection, task, part, masks, panels) for part in parts])
         if unaligned := np.isnan(dice).any(axis=1).sum():
             raise UserError(
                 f"{unaligned} of the test's masks cannot be aligned with the experts'. Export them on the "

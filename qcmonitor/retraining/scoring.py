@@ -15,7 +15,7 @@ from qcmonitor.retraining.packs import Exam, Pack, Score
 from qcmonitor.roles import Purpose
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.labels import load_labels
-from qcmonitor.store.retraining import answer_key, has_training_labels, note_progress, pack_steps, packs
+from qcmonitor.store.retraining import answer_key, note_progress, pack_steps, packs
 from qcmonitor.store.terms import id_of, texts_of
 
 
@@ -37,9 +37,7 @@ def score_pack(entry: Entry, settings: Settings, pack: Pack) -> None:
         return
     marker = marker_of(settings.tasks[pack.task])
     answers = [given[item] for item in key]
-    score = mark(
-        marker, pack.exam, *marker.compared(connection, settings, pack.task, answers, [*key.values()])
-    )
+    score = mark(marker, pack.exam, *marker.compared(connection, pack.task, answers, [*key.values()]))
     step = "passed" if score.passed else "failed"
     entry.add(pack_steps, pack_id=pack.id, step=step, score=score.model_dump_json())
     for alert_id in pack.alerts:
@@ -70,13 +68,11 @@ def _first_answers(
 ) -> dict[int, str]:
     """In order of receipt. No correction or void gives a second try, unless the file was misread."""
     assigned_in = connection.scalars(select(packs.c.entry_id).where(packs.c.id == pack.id)).one()
-    if not has_training_labels(connection, pack.task, after=assigned_in):
-        return {}
-    stored = load_labels(connection, pack.task)
+    stored = load_labels(connection, pack.task, items=np.array(items, np.int64))
     rows = stored.rows[
         (stored.rows.purpose == Purpose.TRAINING) & (stored.rows.live | (stored.voided_at > 0))
     ]
-    rows = rows[(rows.entry_id > assigned_in) & np.isin(rows.item, items)]
+    rows = rows[rows.entry_id > assigned_in]
     texts = texts_of(connection, np.r_[rows.rater, rows.answer])
     theirs = [login for login in np.unique(rows.rater) if settings.same_person(texts[login], pack.rater)]
     rows = rows[np.isin(rows.rater, theirs)]

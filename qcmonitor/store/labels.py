@@ -1,5 +1,6 @@
 """Reads a task's labels back as they stand, or as they stood at an earlier entry of the trail."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 from sqlalchemy import Connection, Select, Table, func, select, text
 
 from qcmonitor.allocator import give_back
-from qcmonitor.arrays import Bools, Columns, Floats, Ints
+from qcmonitor.arrays import Bools, Columns, Floats, Ints, compact
+from qcmonitor.lookups import among
 from qcmonitor.store.base import trail
 from qcmonitor.store.bulk import Array, select_columns, spelt
 from qcmonitor.store.label_tables import (
@@ -20,9 +22,10 @@ from qcmonitor.store.label_tables import (
     used_columns,
     voids,
 )
-from qcmonitor.store.terms import id_of, texts_of
+from qcmonitor.store.terms import id_of, ids_of, texts_of
 
 NOW = 2**62  # later than any entry
+_EVER = (-NOW, NOW)
 
 
 @dataclass(frozen=True)
@@ -80,14 +83,28 @@ class TaskLabels:
         number[self.corrections.row] = self.corrections.number
         return replace(self.rows, answer=answer, number=number)
 
+    def on_items_of(self, some: Bools) -> "TaskLabels":
+        """The labels on any item that one of these is on."""
+        chosen = np.flatnonzero(among(self.rows.item, self.rows.item[some]))
+        changes = self.corrections[among(self.corrections.row, chosen)]
+        changes = replace(changes, row=chosen.searchsorted(changes.row))
+        return TaskLabels(self.rows.kept_copy(chosen), changes, self.gold[chosen], self.voided_at[chosen])
+
 
 def load_labels(
-    connection: Connection, task: str, *, up_to: int = NOW, item: str | None = None
+    connection: Connection,
+    task: str,
+    *,
+    up_to: int = NOW,
+    between: tuple[int, int] = _EVER,
+    items: Ints | None = None,
+    raters: Ints | None = None,
 ) -> TaskLabels:
+    """All of them, or only those made `between` two times, on a few `items` or by a few `raters`."""
     give_back()
     task_id = id_of(task)
     held = _holdings(connection, task_id, up_to)
-    rows = label_rows(connection, task_id, up_to=up_to, item=item)
+    rows = label_rows(connection, task_id, up_to=up_to, between=between, items=items, raters=raters)
     voided_at = np.zeros(len(rows), np.int64)
     if not rows.live.all():
         for when in np.unique(held["withdrawn_at"]):
@@ -101,11 +118,12 @@ def load_labels(
         .add_columns(trail.c.recorded_at)
         .join(trail),
     )
-    if item is not None:
-        made = {name: values[np.isin(made["label_id"], rows.id)] for name, values in made.items()}
+    if len(made["label_id"]):
+        loaded = np.isin(made["label_id"], rows.id)
+        made = {name: values[loaded] for name, values in made.items()}
     marked = gold_labels(connection, task_id, up_to=up_to)
     changes = Corrections(row=rows.rows_of(made.pop("label_id")), **made)
-    return TaskLabels(rows, changes, np.isin(rows.id, marked), voided_at)
+    return TaskLabels(rows, changes, np.isin(rows.id, marked), compact(voided_at))
 
 
 def label_rows(
@@ -113,21 +131,25 @@ def label_rows(
     task_id: int,
     *,
     up_to: int = NOW,
-    between: tuple[int, int] = (-NOW, NOW),
+    between: tuple[int, int] = _EVER,
     at: Ints | None = None,
-    item: str | None = None,
+    items: Ints | None = None,
+    raters: Ints | None = None,
 ) -> LabelRows:
     known = select(imports.c.last_label, imports.c.entry_id).where(imports.c.entry_id <= up_to)
     newest = connection.scalar(known.order_by(imports.c.id.desc()).limit(1)) or 0
     query = select(*(labels.c[name] for name in ("labelled_at", "id", *columns_used_by(connection, task_id))))
     query = query.where(labels.c.task == task_id, labels.c.id <= newest)
-    if item is not None:
-        query = query.where(labels.c.item == id_of(item))
+    for column, wanted in ((labels.c.item, items), (labels.c.rater, raters)):
+        if wanted is not None:
+            query = query.where(column.in_(wanted.tolist()))
     if at is None:  # Given both conditions, SQLite would scan the whole span.
         query = query.where(labels.c.labelled_at.between(*between))
     else:
         query = query.where(text(f"labelled_at IN ({spelt(at).sql})"))
-    columns = select_columns(connection, query.order_by(labels.c.labelled_at, labels.c.id))
+    query = query.order_by(labels.c.labelled_at, labels.c.id)
+    whole = between == _EVER and at is None and items is None and raters is None
+    columns = select_columns(connection, query, room=newest if whole else 0)
     # Earlier imports are left unread, as a study fed by webhooks has one for every label.
     count, oldest = len(columns["id"]), int(columns["id"].min(initial=NOW))
     since = known.where(imports.c.last_label >= oldest).order_by(imports.c.id)
@@ -138,6 +160,12 @@ def label_rows(
             columns[column.name] = np.broadcast_to(np.nan if column.nullable else 0, count)
     held = _holdings(connection, task_id, up_to, oldest)
     return LabelRows(**columns, live=_within(columns["id"], held, held["voided"] == 0))
+
+
+def logins_on(connection: Connection, task: str, is_wanted: Callable[[str], bool]) -> Ints:
+    """The term ids of the wanted ones among all who have a label on the task, voided or not."""
+    every = connection.scalars(select(labels.c.rater).where(labels.c.task == id_of(task)).distinct()).all()
+    return np.array([one for one, login in texts_of(connection, every).items() if is_wanted(login)], np.int64)
 
 
 def columns_used_by(connection: Connection, task_id: int) -> list[str]:
@@ -166,6 +194,16 @@ def has_live_labels(connection: Connection, task: str) -> bool:
     unvoided = holdings.c.import_id.not_in(select(voids.c.import_id))
     held = select(holdings.c.id).where(holdings.c.task == id_of(task), unvoided)
     return connection.scalar(held.limit(1)) is not None
+
+
+def names_in_live_labels(connection: Connection, names: list[str]) -> set[str]:
+    """Those that are a live label's item, rater, subject or condition. It is quick where none is stored."""
+    stored, found = texts_of(connection, ids_of(names)), set[str]()
+    for task in stored_tasks(connection) if stored else ():
+        rows = label_rows(connection, id_of(task))
+        for column in (rows.item, rows.rater, rows.subject, rows.condition):
+            found.update(map(stored.__getitem__, np.intersect1d(column[rows.live], list(stored)).tolist()))
+    return found
 
 
 def count_labels(connection: Connection, *, up_to: int = NOW) -> int:

@@ -1,19 +1,14 @@
 """Retraining packs, what became of them, and qualifications earned elsewhere."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from sqlalchemy import Connection, ForeignKey, Table, delete, insert, select
 
 from qcmonitor.arrays import Ints
-from qcmonitor.roles import Purpose
 from qcmonitor.store.alerts import alerts
 from qcmonitor.store.base import audited, metadata, text, trail, whole
-from qcmonitor.store.bulk import select_columns
-from qcmonitor.store.label_tables import labels
 from qcmonitor.store.labels import NOW
-from qcmonitor.store.terms import id_of, texts_of
 
 packs = audited("packs", text("task"), text("rater"), text("content"))  # JSON: all that the rater may see
 
@@ -65,14 +60,6 @@ def retired_items(connection: Connection, task: str, *, up_to: int = NOW) -> lis
     return found
 
 
-def items_labelled_by(connection: Connection, task: str, is_theirs: Callable[[str], bool]) -> Ints:
-    """For any purpose, voided or not. `is_theirs` picks the logins."""
-    of_task = labels.c.task == id_of(task)
-    logins = texts_of(connection, connection.scalars(select(labels.c.rater).where(of_task).distinct()).all())
-    theirs = labels.c.rater.in_([number for number, login in logins.items() if is_theirs(login)] or [0])
-    return select_columns(connection, select(labels.c.item).where(of_task, theirs))["item"]
-
-
 def checked_fingerprints(connection: Connection) -> dict[int, str]:
     return dict(connection.execute(select(pack_progress.c.pack_id, pack_progress.c.fingerprint)).all())
 
@@ -80,11 +67,6 @@ def checked_fingerprints(connection: Connection) -> dict[int, str]:
 def answer_key(connection: Connection, pack_id: int) -> dict[int, str]:
     query = select(pack_items.c.item, pack_items.c.gold).where(pack_items.c.pack_id == pack_id)
     return dict(connection.execute(query.where(pack_items.c.gold.is_not(None))).all())
-
-
-def has_training_labels(connection: Connection, task: str, *, after: int) -> bool:
-    query = select(labels.c.id).where(labels.c.task == id_of(task), labels.c.entry_id > after)
-    return connection.scalar(query.where(labels.c.purpose == int(Purpose.TRAINING)).limit(1)) is not None
 
 
 def note_progress(connection: Connection, pack_id: int, *, fingerprint: str, answered: str) -> None:

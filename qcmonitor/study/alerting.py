@@ -22,8 +22,7 @@ from qcmonitor.retraining.assigning import withdraw
 from qcmonitor.retraining.packs import load_packs
 from qcmonitor.store.alerts import rebaselines
 from qcmonitor.store.chain import Entry
-from qcmonitor.store.labels import NOW, label_rows
-from qcmonitor.store.retraining import items_labelled_by
+from qcmonitor.store.labels import NOW, label_rows, logins_on
 from qcmonitor.store.terms import id_of
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.workspace import Workspace
@@ -83,8 +82,7 @@ class Alerting(Workspace):
     def _has_labels(self, connection: Connection, rater: str) -> bool:
         settings = self.settings
         return any(
-            len(items_labelled_by(connection, task, partial(settings.same_person, rater)))
-            for task in settings.tasks
+            len(logins_on(connection, task, partial(settings.same_person, rater))) for task in settings.tasks
         )
 
     def _step(self, alert_id: int, step: str, note: str | None) -> None:

@@ -90,7 +90,7 @@ class Corrections(Workspace):
         self, connection: Connection, task: str, item: str, rater: str, labelled_at: datetime | str | None
     ) -> tuple[TaskLabels, int]:
         item, settings = str(item).strip(), self.settings  # a DataFrame's may be a number
-        stored = load_labels(connection, task, item=item)
+        stored = load_labels(connection, task, items=ids_of([item]))
         rows = stored.rows
         logins = texts_of(connection, rows.rater[rows.live])
         theirs = rows.live & np.isin(

@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
 from qcmonitor.roles import Purpose, Tier
-from qcmonitor.store.labels import load_labels, stored_tasks
+from qcmonitor.store.labels import NOW, load_labels, logins_on, stored_tasks
 from qcmonitor.study.alerting import Alerting
 from qcmonitor.times import microseconds
 
@@ -34,19 +34,21 @@ class Exporting(Alerting):
         from qcmonitor.monitor.crowd import CROWD, EXPERTS
 
         alert, settings = self.alert(alert_id), self.settings
+        task, tiers = settings.task_of(alert.task), [] if alert.concerns else [Tier.RESEARCHER]
+        if alert.task != task and alert.task.endswith(f"/{CROWD}"):
+            pooled = {CROWD: Tier.RESEARCHER, EXPERTS: Tier.EXPERT}  # each stands for a whole tier
+            tiers += [pooled[name] for name in alert.concerns if name in pooled]
+        start = microseconds(alert.onset_at) if alert.onset_at else -NOW
+        stop = microseconds(alert.covers_until) if alert.covers_until else NOW
+
+        def is_theirs(login: str) -> bool:
+            return any(settings.same_person(login, person) for person in alert.concerns)
+
         with self.database.reading() as connection:
-            ledger = self._ledger(connection, settings.task_of(alert.task))
-            rows, logins = ledger.rows, ledger.texts(ledger.rows.rater)
-            theirs = [n for n in logins.categories if any(settings.same_person(n, p) for p in alert.concerns)]
-            keep = logins.isin(theirs) if alert.concerns else ledger.tier == Tier.RESEARCHER
-            if alert.concerns and alert.task != ledger.task and alert.task.endswith(f"/{CROWD}"):
-                pooled = {CROWD: Tier.RESEARCHER, EXPERTS: Tier.EXPERT}  # each stands for a whole tier
-                keep |= np.isin(ledger.tier, [pooled[name] for name in alert.concerns if name in pooled])
-            keep &= rows.live & (rows.purpose != Purpose.TRAINING)
-            if alert.onset_at:
-                keep &= rows.labelled_at >= microseconds(alert.onset_at)
-            if alert.covers_until:
-                keep &= rows.labelled_at <= microseconds(alert.covers_until)
+            theirs = logins_on(connection, task, is_theirs) if alert.concerns else np.empty(0, np.int64)
+            ledger = self._ledger(connection, task, between=(start, stop), raters=None if tiers else theirs)
+            keep = np.isin(ledger.rows.rater, theirs) | np.isin(ledger.tier, tiers)
+            keep &= ledger.rows.live & (ledger.rows.purpose != Purpose.TRAINING)
             return _joined(label_tables(ledger, keep))
 
     def _label_tables(self, task: str | None) -> Iterator["pd.DataFrame"]:
@@ -58,10 +60,11 @@ class Exporting(Alerting):
             for name in tasks or [""]:
                 yield from label_tables(self._ledger(connection, name))
 
-    def _ledger(self, connection: Connection, task: str) -> "Ledger":
+    def _ledger(self, connection: Connection, task: str, **only: Any) -> "Ledger":
         from qcmonitor.monitor.answers.listing import Ledger
 
-        return Ledger(connection, self.settings, task, load_labels(connection, task), folder=self.folder)
+        stored = load_labels(connection, task, **only)
+        return Ledger(connection, self.settings, task, stored, folder=self.folder)
 
 
 def _joined(tables: Iterator["pd.DataFrame"]) -> "pd.DataFrame":

@@ -207,6 +207,18 @@ def test_no_test_is_made_of_too_few_or_too_alike_items(new_study, gold, reason):
         study.qualify("r09", task="finding")
 
 
+def test_a_test_rests_on_marked_and_corrected_gold_among_items_that_have_none(new_study, clock):
+    study, truth = new_study(f"{SETTINGS}[retraining]\ntest_items = 12\n", clock=clock), ["neg", "pos"] * 6
+    study.import_labels(labels("r01", ["neg"] * 50, first_item=100))
+    study.import_labels(labels("r02", truth[:6], day=1, gold=True))
+    study.import_labels(labels("e1", ["pos", *truth[7:]], day=2, first_item=6))
+    study.correct(task="finding", item="i100", rater="r01", value="pos", reason="A slip")
+    study.correct(task="finding", item="i6", rater="e1", value="neg", reason="A slip")
+    pack = study.qualify("r09", task="finding")
+    marked = study.submit_answers(pack.id, {f"i{number}": answer for number, answer in enumerate(truth)})
+    assert (marked.score.right, marked.score.items) == (12, 12)
+
+
 def test_bad_answers_store_nothing(drifted):
     study = drifted()
     item = next(iter(key(only_pack(study))))

@@ -30,6 +30,7 @@ from qcmonitor.monitor.questions import load_questions
 from qcmonitor.monitor.results import Remark
 from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Reference
+from qcmonitor.scales.base import ScoredScale
 from qcmonitor.scales.mask import OutlinePairs, Structure
 from qcmonitor.store.database import Database
 from qcmonitor.store.mask_files import load_locations
@@ -103,12 +104,11 @@ def analyse_outlines(
 
 
 def dice_against(
-    connection: Connection, question: Question, answers: Floats, panels: Sequence[Floats]
+    connection: Connection, task: str, scale: ScoredScale, answers: Floats, panels: Sequence[Floats]
 ) -> Floats:
     """Each answer's Dice with the majority of its panel: 1 for two empty masks, NaN where there is none."""
-    scale = question.scale
     assert isinstance(scale, Structure)
-    scorer = Scorer(connection, question.task, scale, np.empty(0, np.int64))
+    scorer = Scorer(connection, task, scale, np.empty(0, np.int64))
     numbers = [scale.panel_of([int(mask) for mask in panel]) for panel in panels]
     found = [asdict(scorer.score(int(one), panel)[0]) for one, panel in zip(answers, numbers, strict=True)]
     return 1 - np.abs(_signed(pd.DataFrame(found, columns=MEASURES)))
