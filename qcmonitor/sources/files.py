@@ -18,7 +18,7 @@ from qcmonitor.allocator import give_back
 from qcmonitor.config.sources import Format, Source
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
-from qcmonitor.sources.decoding import decode
+from qcmonitor.sources.decoding import ASSUMED, Text, decode
 from qcmonitor.sources.formats import aim, json_and_xml, typed_tables
 from qcmonitor.sources.formats.delimited import read_delimited
 from qcmonitor.sources.formats.findings import table_of_reads
@@ -150,7 +150,9 @@ def _recognise(name: str, content: bytes, encoding: str | None) -> tuple[Format,
     # Without zero bytes and byte-order marks, the start of JSON or XML is the same in every Unicode encoding.
     start = content[:4000].translate(None, b"\x00\xef\xbb\xbf\xff\xfe").lstrip()
     if re.match(rb'\[\s*[\[{\]]|\{\s*["}]', start) or name.lower().endswith((".json", ".jsonl", ".ndjson")):
-        return _recognise_json(*json_and_xml.parse_json(decode(content, encoding)))
+        kind, read = _recognise_json(*json_and_xml.parse_json(text := decode(content, encoding)))
+        assumed = text.encoding_assumed
+        return kind, lambda source, expected: _noting(assumed, read(source, expected))
     if re.match(rb"<[?!]|<[\w:]+(?:\s|>\s*<)", start):
         if collections := aim.collections_in(root := json_and_xml.parse_xml(content)):
             return "aim", lambda *_: aim.read_aim(collections)
@@ -158,10 +160,25 @@ def _recognise(name: str, content: bytes, encoding: str | None) -> tuple[Format,
             f"it is XML with the root <{next(iter(root))}>, and the only XML that is read is AIM 4."
         )
     if label_studio.is_short(set(re.findall(r"\w+", start.partition(b"\n")[0].decode("latin-1")))):
-        return "label_studio", lambda source, expected: label_studio.read_csv_export(
-            read_delimited(decode(content, source.encoding), ()), expected
+        return "label_studio", _decoding(
+            content, lambda text, expected: label_studio.read_csv_export(read_delimited(text, ()), expected)
         )
-    return "table", lambda source, expected: read_delimited(decode(content, source.encoding), expected)
+    return "table", _decoding(content, read_delimited)
+
+
+def _decoding(content: bytes, read_text: Callable[[Text, Collection[str]], Table]) -> Reader:
+    def read(source: Source, expected: Collection[str]) -> Table:
+        text = decode(content, source.encoding)
+        return _noting(text.encoding_assumed, read_text(text, expected))
+
+    return read
+
+
+def _noting(encoding_assumed: bool, table: Table) -> Table:
+    if encoding_assumed:
+        table.encoding_assumed = True
+        table.notes.append(ASSUMED)
+    return table
 
 
 def _recognise_json(document: Any, lines: list[int] | None) -> tuple[Format, Reader]:

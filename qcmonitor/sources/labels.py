@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -49,6 +49,7 @@ class LabelFile:
     attachments: dict[str, bytes]
     """Masks that have no file of their own, by the name that stands as their answer."""
     labels: pd.DataFrame
+    encoding_assumed: bool
 
 
 def read_labels(
@@ -113,6 +114,7 @@ def labels_of(
         notes=tuple(dict.fromkeys([*table.notes, *layout.notes, *details.notes])),
         attachments={name: image for name, image in table.attachments.items() if name in answers},
         labels=labels,
+        encoding_assumed=table.encoding_assumed,
     )
 
 
@@ -175,10 +177,12 @@ def _raters(headed: list[str], part: Indices, row: Indices, items: Column, detai
         texts = pa.concat_arrays([texts, column.texts])
     texts, codes = _distinct(texts, codes)
     raters = replace(column, texts=texts, codes=codes, positions=details.rows[row])
-    lists = details.settings.raters
-    declared = [*lists.algorithm, *lists.expert, *lists.researcher, *details.settings.aliases]
-    declared += [login for logins in details.settings.aliases.values() for login in logins]
-    return one_spelling_each(raters, dict.fromkeys(declared), details.notes)
+    return one_spelling_each(raters, dict.fromkeys(declared_raters(details.settings)), details.notes)
+
+
+def declared_raters(settings: Settings) -> list[str]:
+    lists, logins = settings.raters, chain.from_iterable(settings.aliases.values())
+    return [*lists.algorithm, *lists.expert, *lists.researcher, *settings.aliases, *logins]
 
 
 def _check_tiers(raters: Column, tiers: Indices, settings: Settings) -> None:

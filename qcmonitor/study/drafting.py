@@ -98,10 +98,12 @@ def _refusals(text: str, files: "list[Opened]") -> list[str]:
         return [str(error)]
     refusals = []
     for file in files:
+        from qcmonitor.sources.decoding import ASSUMED
         from qcmonitor.sources.labels import labels_of
 
         try:
-            labels_of(file, settings)
+            if labels_of(file, settings).encoding_assumed:
+                refusals.append(f"{file.name}: {ASSUMED}")
         except UserError as error:
             refusals.append(f"{file.name}: {error}")
     return refusals

@@ -59,8 +59,10 @@ class Importing(Workspace):
     def _import_file(self, file: "LabelFile", *, dry_run: bool = False) -> Imported:
         from qcmonitor.monitor.outlines.importing import mask_import
         from qcmonitor.scales import tasks_with_files
+        from qcmonitor.sources.garbled_names import refuse_garbled_names
         from qcmonitor.store.imports import store_labels
 
+        refuse_garbled_names(file, known=self._known_among, live=self._live_among)
         about = {name: getattr(file, name) for name in ("name", "sha256", "source", "rows", "without_answer")}
         with mask_import(file, tasks_with_files(self.settings), self.folder) as masks:
             with self.database.reading() as connection:
@@ -82,6 +84,22 @@ class Importing(Workspace):
             without_answer=file.without_answer,
             notes=(*file.notes, *masks.notes),
         )
+
+    def _known_among(self, names: list[str]) -> set[str]:
+        from qcmonitor.config.settings import name_key
+        from qcmonitor.sources.labels import declared_raters
+        from qcmonitor.store.terms import ids_of, texts_of
+
+        declared = set(map(name_key, declared_raters(self.settings)))
+        with self.database.reading() as connection:
+            stored = texts_of(connection, ids_of(names)).values()
+        return {*stored, *(name for name in names if name_key(name) in declared)}
+
+    def _live_among(self, names: list[str]) -> set[str]:
+        from qcmonitor.store.labels import names_in_live_labels
+
+        with self.database.reading() as connection:
+            return names_in_live_labels(connection, names)
 
     def _stored_between(self, task: str, start: int, stop: int) -> "pd.DataFrame":
         """By which a reader tells an edited annotation from one that was only starred."""

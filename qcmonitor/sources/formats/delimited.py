@@ -53,11 +53,6 @@ def read_delimited(content: Text, expected: Collection[str]) -> Table:
         arrays, rows = _awkward_columns(text, separator, header, len(headings))
     table = Table(tidy_headings(headings), arrays, rows, decimal_comma_likely=separator == ";")
     table.has_unreadable_bytes = content.has_unreadable_bytes
-    if content.guessed_encoding:
-        table.notes.append(
-            f"The file is not in UTF-8, and was read as {content.guessed_encoding}. "
-            'If its names look wrong, save it as "CSV UTF-8" or name its --encoding.'
-        )
     return only_data(table)
 
 

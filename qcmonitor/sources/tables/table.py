@@ -33,6 +33,8 @@ SHEET = "(sheet)"
 
 
 _SAMPLE = 10_000
+_UTF8_MISREAD = r"[ÂÃÄÅ][^\x00-\x7fÀ-ÿ]|â€"  # as Windows-1252 shows a Latin letter or a curly quote
+_JOINED_FILES = "the file is partly in UTF-8 and partly not, as when files are joined. Save each part alike"
 
 
 def heading_key(heading: str) -> str:
@@ -53,6 +55,7 @@ class Table:
     decimal_comma_likely: bool = False
     has_unreadable_bytes: bool = False
     """If so, a column that holds any is refused when it is asked for. The others are safe to read."""
+    encoding_assumed: bool = False
     notes: list[str] = field(default_factory=list)
     attachments: dict[str, bytes] = field(default_factory=dict)
     constants: Mapping[str, str] = field(default_factory=dict)
@@ -83,6 +86,8 @@ class Table:
         column = self._column(self.headings[found[0]], self.arrays[found[0]], merge)
         if self.has_unreadable_bytes:
             column.check(column.matches(UNREADABLE), NAME_THE_ENCODING)
+        if self.encoding_assumed:
+            column.check(column.matches(_UTF8_MISREAD), _JOINED_FILES)
         return column
 
     def numbered(self) -> Column:
