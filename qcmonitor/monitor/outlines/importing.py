@@ -4,6 +4,8 @@ import io
 import os
 import pickle
 import tempfile
+from array import array
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -32,6 +34,7 @@ from qcmonitor.words import listed
 
 FOLDER = "masks"  # in the study's, for masks that came inside an export
 _ROWS_AT_ONCE = 10_000
+_SHELF_BITS = 4  # an item id's first bits choose a shelf, so that locations go in as their index is ordered
 
 
 @dataclass(frozen=True)
@@ -44,18 +47,25 @@ class _Found:
 
 
 class _Spool:
-    """Records that wait in a temporary file, so that memory stays flat and writers are not kept waiting."""
+    """Records that wait in a temporary file, so that few are in memory and writers are not kept waiting."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._file, self._count = file, 0
+        self._file = file
+        self._starts: defaultdict[int, array[int]] = defaultdict(lambda: array("q"))
 
-    def add(self, record: Any) -> None:
+    def add(self, record: Any, shelf: int = 0) -> None:
+        self._starts[shelf].append(self._file.tell())
         pickle.dump(record, self._file)
-        self._count += 1
 
-    def __iter__(self) -> Iterator[Any]:
-        self._file.seek(0)
-        return (pickle.load(self._file) for _ in range(self._count))
+    @property
+    def shelves(self) -> list[int]:
+        return sorted(self._starts)
+
+    def records(self, shelf: int = 0) -> Iterator[Any]:
+        """In the order added. Nothing can be added afterwards."""
+        for start in self._starts[shelf]:
+            self._file.seek(start)
+            yield pickle.load(self._file)
 
 
 class MaskImport:
@@ -89,19 +99,20 @@ class MaskImport:
                     progress(f"Reading masks (label {done + 1:,} of {len(labels):,})")
                 found.append(one)
             rows.loc[masks.index, "answer"] = [PREFIX + one.digest for one in found]
-            if found:
-                self._places.add(_locations(masks, found))
+            places = _locations(masks, found)
+            for shelf, some in places.groupby(places["item"].to_numpy() >> (64 - _SHELF_BITS)):
+                self._places.add(some, shelf)
             answers.append(pa.array(rows["answer"], pa.large_string(), from_pandas=True))
         coded = pa.chunked_array(answers).dictionary_encode()
         return labels.assign(answer=pd.arrays.ArrowExtensionArray(coded))
 
     def store(self, entry: Entry) -> None:
-        add_copies(entry, self._copies)
-        if labels := [places[["task", *LABEL]] for places in self._places]:
-            repeated = pd.concat(labels).duplicated()  # re-reads with equal masks: the first file counts
-            for places in self._places:
-                for task, given in places[~repeated[places.index]].groupby("task"):
-                    add_locations(entry, task, given)
+        add_copies(entry, self._copies.records())
+        for shelf in self._places.shelves:
+            places = pd.concat(self._places.records(shelf))
+            places = places.drop_duplicates(["task", *LABEL])  # re-reads with equal masks: the first counts
+            for task, given in places.sort_values("item", kind="stable").groupby("task"):
+                add_locations(entry, task, given)
         for name, image in self._file.attachments.items():
             path = self._folder / FOLDER / name
             if not path.exists():
