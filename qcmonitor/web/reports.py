@@ -1,12 +1,11 @@
 """Issues audit reports, and hands them out."""
 
-import tempfile
-import zipfile
 from operator import attrgetter
 from pathlib import Path
 
-from flask import Blueprint, abort, request, send_file, url_for
+from flask import Blueprint, Response, abort, request, send_file, url_for
 from flask.typing import ResponseReturnValue
+from zipstream import ZIP_DEFLATED, ZipStream
 
 from qcmonitor.errors import UserError
 from qcmonitor.study.api import Study
@@ -64,12 +63,11 @@ def file(number: int, name: str) -> ResponseReturnValue:
 @allow(Role.COORDINATOR, Role.SPONSOR)
 def bundle(number: int) -> ResponseReturnValue:
     files, folder = _files(number), f"audit-report-{number}"
-    content = tempfile.TemporaryFile()  # noqa: SIM115  (the response closes it)
-    with zipfile.ZipFile(content, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-        for name, path in files.items():
-            archive.write(path, f"{folder}/{name}")
-    content.seek(0)
-    return send_file(content, "application/zip", as_attachment=True, download_name=f"{folder}.zip")
+    archive = ZipStream(compress_type=ZIP_DEFLATED, compress_level=1)
+    for name, path in files.items():
+        archive.add_path(path, f"{folder}/{name}")
+    headers = {"Content-Disposition": f"attachment; filename={folder}.zip"}
+    return Response(iter(archive), mimetype="application/zip", headers=headers)
 
 
 def _reports() -> list[IssuedReport]:
