@@ -37,12 +37,14 @@ def serve(
     import signal
     from contextlib import ExitStack, suppress
 
+    from qcmonitor.allocator import pool_large_arrays
     from qcmonitor.scheduler.watcher import Watcher
     from qcmonitor.study.api import Study
     from qcmonitor.web.app import is_loopback
     from qcmonitor.web.server import Server
 
     log_to_terminal()
+    pool_large_arrays()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt), ExitStack() as running:
         study = running.enter_context(Study(context.obj.folder, actor=context.obj.actor))

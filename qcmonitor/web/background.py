@@ -2,17 +2,20 @@
 
 import logging
 import threading
+import time
 
+from qcmonitor.allocator import empty_pool
 from qcmonitor.errors import UserError
 from qcmonitor.study.users import Role
 from qcmonitor.web.context import Site
 
 _log = logging.getLogger(__name__)
 _EVERY_SECONDS = 2.0
+_IDLE_SHARE = 0.1  # of one processor
 
 
 class Background(threading.Thread):
-    """Loads each cycle's results before anybody asks for them, and clears away old jobs."""
+    """Loads each cycle's results before anybody asks for them, and clears away old jobs and memory."""
 
     def __init__(self, site: Site) -> None:
         super().__init__(name="background")
@@ -26,7 +29,13 @@ class Background(threading.Thread):
                 pass  # the page that needs them will say why
             except Exception:
                 _log.exception("Loading ahead failed")
-            self._stopping.wait(_EVERY_SECONDS)
+            self._rest()
+
+    def _rest(self) -> None:
+        before = time.process_time()
+        self._stopping.wait(_EVERY_SECONDS)
+        if time.process_time() - before < _IDLE_SHARE * _EVERY_SECONDS:
+            empty_pool()
 
     def stop(self) -> None:
         self._stopping.set()
