@@ -26,7 +26,7 @@ class Design:
     per_file: int = 1_000_000  # labels in each imported file
 
     @classmethod
-    def named(cls, labels: int, name: str) -> "Design":
+    def named(cls, labels: int, name: str) -> Design:
         """From a name such as `nominal,5,sqlite` or `nominal,50,postgresql,tasks=4`."""
         scale, raters, database, *others = name.split(",")
         if scale not in PREVALENCE or database not in ("sqlite", "postgresql"):

@@ -36,7 +36,7 @@ class Manifest(Record):
     files: dict[str, str] = {}  # the SHA-256 of each
 
 
-def add_to_sheet(folder: Path, name: str, rows: "pd.DataFrame") -> None:
+def add_to_sheet(folder: Path, name: str, rows: pd.DataFrame) -> None:
     """The first rows start the table, and later ones have the same columns."""
     from qcmonitor.sources.spreadsheet import write_csv
 
@@ -64,7 +64,7 @@ def digests(folder: Path) -> dict[str, str]:
 def read_manifest(folder: Path) -> Manifest:
     try:
         return Manifest.model_validate_json((folder / MANIFEST).read_bytes())
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise UserError(
             f"{folder} has no {MANIFEST}. Name the folder of an audit report, unzipped."
         ) from None

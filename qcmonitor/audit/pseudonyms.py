@@ -7,7 +7,7 @@ from datetime import datetime
 from enum import Enum
 from fnmatch import fnmatchcase
 from hashlib import blake2b
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -23,8 +23,6 @@ from qcmonitor.monitor.alerts import COVERS_LABELS_UNTIL, Step
 from qcmonitor.monitor.results import Remark
 from qcmonitor.roles import Tier
 from qcmonitor.store.terms import ids_of
-
-T = TypeVar("T")
 
 _LETTERS = "23456789BCDFGHJKMNPQRSTVWXZ"  # none that is misread, and no vowel to spell a word with
 _SHORTEST = 5
@@ -110,7 +108,7 @@ class Pseudonyms:
             self._texts[text] = replaced(text, [*names, *identifiers(text, self._codes_of)])
         return self._texts[text]
 
-    def keep_texts_of(self, earlier: "Pseudonyms") -> None:
+    def keep_texts_of(self, earlier: Pseudonyms) -> None:
         """Spares searching again the texts that have been shown already, unless there are new names."""
         if (self._names, self._words, self.named) == (earlier._names, earlier._words, earlier.named):
             self._texts = earlier._texts | self._texts
@@ -127,7 +125,7 @@ class Pseudonyms:
             return self.rater(pattern)
         return f"Pattern-{self._letters(pattern.casefold())[:_SHORTEST]}"
 
-    def apply(self, value: T, field: str = "") -> T:
+    def apply[T](self, value: T, field: str = "") -> T:
         """A copy of a record, such as a Snapshot, RaterDetail or Alert, or of a list or dict of them.
 
         A dict's keys are kept, unless they are the raters of its values.

@@ -138,7 +138,7 @@ def _seals(folder: Path) -> Iterator[tuple[int, str]]:
         with (folder / bundle.DATA / "trail.csv").open(encoding="utf-8", newline="") as file:
             for row in csv.DictReader(file):
                 yield int(row["entry"]), row["seal"]
-    except (OSError, ValueError, KeyError, TypeError, csv.Error):
+    except OSError, ValueError, KeyError, TypeError, csv.Error:
         return  # they only help to name the place
 
 

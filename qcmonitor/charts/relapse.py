@@ -36,7 +36,7 @@ class _Around:
     old: Ints  # the last of those from before the rise
 
     @classmethod
-    def of(cls, ledger: Ledger, party: int, onset_at: int) -> "_Around":
+    def of(cls, ledger: Ledger, party: int, onset_at: int) -> _Around:
         rows, own = ledger.rows, ledger.of_party[party]
         own = own[ledger.evidence.usable[own]]
         gold, with_algorithm = own[rows.step[own] == Step.RESEARCHER_GOLD], _with_algorithm(ledger, own)

@@ -48,7 +48,7 @@ class Groups:
     first: Ints  # for each row, the place where its group starts
 
     @classmethod
-    def of(cls, key: Ints) -> "Groups":
+    def of(cls, key: Ints) -> Groups:
         short = key.max(initial=0) < 1 << 16  # NumPy sorts 16-bit keys in linear time
         key = key.astype(np.uint16) if short else key
         order = key.argsort(kind="stable")

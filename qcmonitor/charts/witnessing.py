@@ -38,7 +38,7 @@ class Shared(Columns):
     witnessed_at: Ints  # NEVER where no other expert has read the item
     weight: Floats  # of the witness's read
 
-    def swapped(self) -> "Shared":
+    def swapped(self) -> Shared:
         return replace(self, own=self.rival, rival=self.own)
 
 

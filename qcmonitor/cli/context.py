@@ -38,7 +38,7 @@ class Chosen:
 
 
 @contextmanager
-def opened(context: typer.Context) -> Iterator["Study"]:
+def opened(context: typer.Context) -> Iterator[Study]:
     """Shows progress while it is open, so print results after leaving it."""
     from qcmonitor.study.api import Study
 

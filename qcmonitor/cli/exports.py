@@ -58,7 +58,7 @@ def rolling(
         _wrote(study.export_rolling(output, task), output)
 
 
-def save(study: "Study", frame: "pd.DataFrame", output: Path) -> None:
+def save(study: Study, frame: pd.DataFrame, output: Path) -> None:
     study.save_table(frame, output)
     _wrote(len(frame), output)
 

@@ -151,7 +151,7 @@ def materials(context: typer.Context) -> None:
     show_table(["title", "file or link", "task", "category", "fault"], rows)
 
 
-def _assigned(study: "Study", assign: Callable[[], "Pack"]) -> str:
+def _assigned(study: Study, assign: Callable[[], Pack]) -> str:
     from qcmonitor.notify.announcements import handing_over
 
     unfinished = {pack.id for pack in study.packs() if not pack.ending}
@@ -161,6 +161,6 @@ def _assigned(study: "Study", assign: Callable[[], "Pack"]) -> str:
     return "\n".join([*said, *(f"It replaces pack {number}, which is withdrawn." for number in replaced)])
 
 
-def _deliver(study: "Study") -> None:
+def _deliver(study: Study) -> None:
     for problem in study.deliver().problems:
         tell(problem)

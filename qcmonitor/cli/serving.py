@@ -164,7 +164,7 @@ def _asked(wanted: bool) -> str | None:
     )
 
 
-def _show_credentials(made: "Credentials", *, with_password: bool) -> None:
+def _show_credentials(made: Credentials, *, with_password: bool) -> None:
     show(f"{made.name} can sign in as a {made.role}.")
     if with_password:
         show(f"One-off password, to be changed on signing in: {made.password}")

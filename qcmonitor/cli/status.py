@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _MOST_LISTED = 10  # reasons for one task, and raters with too few pairs
 
 
-def warn_of_missing_results(snapshot: "Snapshot") -> None:
+def warn_of_missing_results(snapshot: Snapshot) -> None:
     """For every command whose output comes from the last cycle, so that silence is not read as good news."""
     for task, why in snapshot.failures.items():
         tell(f"{task} was not computed. {why}")
@@ -23,7 +23,7 @@ def warn_of_missing_results(snapshot: "Snapshot") -> None:
         tell(f"Not up to date: {', '.join(snapshot.out_of_date)}. Run `qcmonitor run`.")
 
 
-def show_status(snapshot: "Snapshot", *, everyone: bool) -> None:
+def show_status(snapshot: Snapshot, *, everyone: bool) -> None:
     from qcmonitor.monitor.results import State
     from qcmonitor.words import count
 
@@ -44,13 +44,13 @@ def show_status(snapshot: "Snapshot", *, everyone: bool) -> None:
         show("Visible drop: the smallest fall that those pairs could have shown.")
 
 
-def _most_urgent_first(raters: Sequence["RaterResult"]) -> list["RaterResult"]:
+def _most_urgent_first(raters: Sequence[RaterResult]) -> list[RaterResult]:
     from qcmonitor.monitor.results import State
 
     return sorted(raters, key=lambda rater: list(State).index(rater.state))
 
 
-def _show_part(part: "TaskResult", everyone: bool) -> None:
+def _show_part(part: TaskResult, everyone: bool) -> None:
     from qcmonitor.monitor.results import State
 
     show(f"\n{part.name}" + (f" (minimum {part.minimum:g})" if part.minimum else ""))
@@ -66,7 +66,7 @@ def _show_part(part: "TaskResult", everyone: bool) -> None:
         show(f"and {others:,} raters with too few pairs (--all lists them)")
 
 
-def _show_reasons(raters: Sequence["RaterResult"]) -> None:
+def _show_reasons(raters: Sequence[RaterResult]) -> None:
     """The reason for each state that calls for a person. Raters who share a reason share a line."""
     from qcmonitor.monitor.results import State
     from qcmonitor.words import listed
@@ -86,7 +86,7 @@ def _show_reasons(raters: Sequence["RaterResult"]) -> None:
         show("The report and --json give the other raters' reasons.")
 
 
-def _who_has_stopped(raters: Sequence["RaterResult"], settings: "Settings") -> list[str]:
+def _who_has_stopped(raters: Sequence[RaterResult], settings: Settings) -> list[str]:
     """A rater who has left keeps their last state, which says nothing about today's work."""
     from qcmonitor.config.base import duration_words
     from qcmonitor.words import listed
@@ -99,7 +99,7 @@ def _who_has_stopped(raters: Sequence["RaterResult"], settings: "Settings") -> l
     return [f"{listed(names)} made no label in the last {duration_words(patience)} of this task's work."]
 
 
-def _row(rater: "RaterResult") -> list[object]:
+def _row(rater: RaterResult) -> list[object]:
     from qcmonitor.monitor.results import State
     from qcmonitor.words import figure
 

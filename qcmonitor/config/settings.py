@@ -120,7 +120,7 @@ class Settings(Table):
     def _zone_exists(cls, name: str) -> str:
         try:
             ZoneInfo(name)
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             # The nearest spelling to an abbreviation is another continent's: EST for CEST.
             hint = suggestion(name, sorted(available_timezones())) if "/" in name else _ZONE_EXAMPLES
             raise ValueError(f"no time zone has this name. {hint}") from None

@@ -103,7 +103,7 @@ class Source(Table):
     def _encoding_exists(cls, name: str | None) -> str | None:
         try:
             "".encode(name or "utf-8")
-        except (LookupError, ValueError):
+        except LookupError, ValueError:
             raise ValueError('no encoding has this name; usual ones are "utf-8" and "windows-1252"') from None
         return name
 

@@ -25,7 +25,7 @@ class Grid:
     frame: str = ""  # DICOM's frame of reference
 
     @staticmethod
-    def unplaced(shape: Sequence[int], spacing: Sequence[float] | None = None) -> "Grid":
+    def unplaced(shape: Sequence[int], spacing: Sequence[float] | None = None) -> Grid:
         """Rows run towards the back and columns towards the left, as on an axial slice."""
         x, y, z = (1.0, 1.0, 1.0) if spacing is None else map(float, spacing[::-1])
         steps = ((0.0, 0.0, x), (0.0, y, 0.0), (z, 0.0, 0.0))
@@ -143,4 +143,4 @@ def cropped(array: NDArray[Any], corner: Any = (0, 0, 0)) -> tuple[Ints, NDArray
 
 
 def _slices(start: Ints, stop: Ints) -> tuple[slice, ...]:
-    return tuple(map(slice, start.tolist(), stop.tolist()))
+    return tuple(map(slice, start.tolist(), stop.tolist(), strict=True))

@@ -64,7 +64,7 @@ class _ItemIndex:
     key: Ints  # sorts by item, then by time
 
     @classmethod
-    def of(cls, reads: Reads) -> "_ItemIndex":
+    def of(cls, reads: Reads) -> _ItemIndex:
         item = serial_numbers(reads.item)
         moment = np.cumsum(np.diff(reads.time, prepend=reads.time[:1]) != 0)
         return cls(item.argsort(kind="stable"), item, item * np.int64(len(reads)) + moment)
@@ -87,7 +87,7 @@ class _Match:
     first_count: Ints
 
     @classmethod
-    def joined(cls, one: "_Match", other: "_Match") -> "_Match":
+    def joined(cls, one: _Match, other: _Match) -> _Match:
         return cls(*(np.concatenate([vars(one)[name], vars(other)[name]]) for name in vars(one)))
 
 

@@ -48,7 +48,7 @@ class Table:
         return Counter(STATES[result.state].tone for result in self.task.raters)
 
     @cached_property
-    def standings(self) -> dict[Tier, "Standing | None"]:
+    def standings(self) -> dict[Tier, Standing | None]:
         return {tier: _standing(tier, self) for tier in Tier}
 
 

@@ -39,7 +39,7 @@ _CHECKED_AT = re.compile('(?<=<span id="checked-at">)[^<]*')
 def write_report(
     folder: Path,
     snapshot: Snapshot,
-    details: Callable[[str], dict[str, "RaterDetail"]],
+    details: Callable[[str], dict[str, RaterDetail]],
     packs: Sequence[Pack],
     roster: Sequence[Standing],
     *,
@@ -82,7 +82,7 @@ def slug(name: str) -> str:
     return f"{readable}-{sha256(name.encode()).hexdigest()[:12]}".lstrip("-")
 
 
-def _write_raters(pages: dict[str, Path], snapshot: Snapshot, details: "Details") -> None:
+def _write_raters(pages: dict[str, Path], snapshot: Snapshot, details: Details) -> None:
     work: dict[str, list[tuple[TaskResult, RaterResult]]] = defaultdict(list)
     for task in snapshot.tasks:
         for result in task.raters:
@@ -114,7 +114,7 @@ class _Part:
 
     task: TaskResult
     result: RaterResult
-    detail: "RaterDetail | None"
+    detail: RaterDetail | None
     alerts: list[Alert]
 
     def stamp(self, settings: str) -> str:

@@ -98,7 +98,7 @@ def open_pack(existing: Sequence[Pack], settings: Settings, task: str, rater: st
     return next((pack for pack in found if settings.same_person(pack.rater, rater)), None)
 
 
-def assign(entry: Entry, draft: "Draft", alert_ids: Sequence[int], *, replacing: Pack | None) -> int:
+def assign(entry: Entry, draft: Draft, alert_ids: Sequence[int], *, replacing: Pack | None) -> int:
     """The new pack takes over the open alerts of the one that it replaces."""
     if replacing:
         withdraw(entry, replacing)

@@ -49,7 +49,7 @@ class Composer:
             tolerance = marker.usual_tolerance(steady_differences(evidence, weaknesses))
         shown = instructive(evidence, weaknesses, tolerance or 0, rules.examples if findings else 0)
         gold = evidence.gold[shown.gold]
-        sides = map(marker.side_by_side, shown.answer, gold.answer)
+        sides = map(marker.side_by_side, shown.answer, gold.answer, strict=True)
         examples = [
             Example(**dict(item), at=at, answer=answer, expert=expert)
             for item, at, (answer, expert) in zip(self._items(gold.item), shown.time, sides, strict=True)

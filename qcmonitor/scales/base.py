@@ -45,7 +45,7 @@ class Scale(ABC):
         return None if is_blank(text) else text.strip()
 
     @abstractmethod
-    def parts(self) -> dict[str, "ScoredScale"]:
+    def parts(self) -> dict[str, ScoredScale]:
         """What is scored separately, by name. A task that is scored whole has one part, named ""."""
 
 
@@ -58,7 +58,7 @@ class ScoredScale(Scale):
     categories: tuple[str, ...] = ()
     wording: ClassVar[dict[Fault | None, str]] = {}  # for faults that the usual words do not suit
 
-    def parts(self) -> dict[str, "ScoredScale"]:
+    def parts(self) -> dict[str, ScoredScale]:
         return {"": self}
 
     @property

@@ -79,7 +79,7 @@ def limits_of(found: MeasuredAgreement) -> dict[str, float]:
     }
 
 
-def _verdict(pairs: Compared, found: MeasuredAgreement, bound: float) -> "Verdict | None":
+def _verdict(pairs: Compared, found: MeasuredAgreement, bound: float) -> Verdict | None:
     from scipy.special import stdtrit
 
     from qcmonitor.stats.limits_of_agreement import bland_altman, mixed_limits_of_agreement

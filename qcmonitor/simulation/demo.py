@@ -134,7 +134,7 @@ def demo_settings() -> dict[str, Any]:
     }
 
 
-def demo_labels(today: date) -> "pd.DataFrame":
+def demo_labels(today: date) -> pd.DataFrame:
     """In the standard columns. The answers are always the same, and the last was given last week."""
     import pandas as pd
 
@@ -153,7 +153,7 @@ def demo_masks(today: date) -> dict[str, Bools]:
     return dict(zip(_paths(simulated.frame(_OUTLINE.name)), pictures, strict=True))
 
 
-def expert_answers(name: str, today: date) -> "pd.Series":
+def expert_answers(name: str, today: date) -> pd.Series:
     """What an expert would say of each scan, if a draw asked them."""
     task = next(task for task in TASKS if task.name == name)
     everything = _simulated(replace(task, trial=replace(task.trial, gold_share=1)), today)
@@ -179,7 +179,7 @@ def _simulated(task: DemoTask, today: date) -> Simulated:
     return replace(simulated, reads=reads[read & (reads.item % task.every == 0)])
 
 
-def _paths(labels: "pd.DataFrame") -> "pd.Series":
+def _paths(labels: pd.DataFrame) -> pd.Series:
     return f"{OUTLINES}/" + labels["item"] + "_" + labels["rater"] + ".png"
 
 

@@ -31,7 +31,7 @@ class Simulated:
     def rater(self, name: str) -> int:
         return self.names.index(name)
 
-    def frame(self, task: str, categories: Sequence[str] = ()) -> "pd.DataFrame":
+    def frame(self, task: str, categories: Sequence[str] = ()) -> pd.DataFrame:
         """The labels in the standard columns; without `categories`, classes are numbered from 0."""
         import pandas as pd
 

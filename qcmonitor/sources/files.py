@@ -196,5 +196,5 @@ def _gunzip(content: bytes) -> bytes:
                 if file.tell() > limits.EXPANDED_BYTES:
                     raise limits.expands_too_far()
         return gzip.decompress(content)
-    except (OSError, EOFError, zlib.error):
+    except OSError, EOFError, zlib.error:
         raise UserError("its compressed data is damaged or cut short. Copy or export it again.") from None

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from math import log, nan, sqrt
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,9 +15,9 @@ from qcmonitor.stats.inputs import RatingsLike, categorical, measured
 from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import TOO_FEW, Estimate, Floats
 
-Level: TypeAlias = Literal["nominal", "ordinal", "interval", "ratio"]
+type Level = Literal["nominal", "ordinal", "interval", "ratio"]
 # For each item, the mean distance between its ratings and from them to all ratings.
-_Parts: TypeAlias = tuple[Floats, Floats, Slips]
+type _Parts = tuple[Floats, Floats, Slips]
 _MOST_PAIRED = 100  # ratings of one item, up to which visiting their pairs is the quicker way
 
 

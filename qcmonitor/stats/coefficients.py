@@ -7,7 +7,7 @@ Handbook of Inter-Rater Reliability (2014). Intervals come from `disagreement.ba
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from math import erfc, nan, sqrt
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import scipy
@@ -19,7 +19,7 @@ from qcmonitor.stats.paired import gwet_chance
 from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import TOO_FEW, Estimate, Floats
 
-Categories: TypeAlias = Sequence[Any] | None
+type Categories = Sequence[Any] | None
 
 
 @dataclass(frozen=True)

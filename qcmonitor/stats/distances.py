@@ -1,7 +1,7 @@
 """How far apart two categories are, and how far apart the ratings of one item."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from qcmonitor.stats.disagreement import Slips
 from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import Floats
 
-Weights: TypeAlias = Literal["unweighted", "linear", "quadratic"] | Any  # or a matrix of agreement weights
+type Weights = Literal["unweighted", "linear", "quadratic"] | Any  # or a matrix of agreement weights
 _POWERS = {"linear": 1, "quadratic": 2}
 
 

@@ -7,7 +7,7 @@ rating is missing, or a long DataFrame with the columns `item`, `rater` and `val
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import isfinite
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from qcmonitor.errors import UserError, suggestion
 from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import Floats, Integers
 
-RatingsLike: TypeAlias = Any  # `Ratings`, `Cells`, a DataFrame, or a two-dimensional array
+type RatingsLike = Any  # `Ratings`, `Cells`, a DataFrame, or a two-dimensional array
 MAX_CATEGORIES = 1000
 
 
@@ -88,7 +88,7 @@ class _Layout:
     condition: Integers | None
     cells: Integers | None = None
 
-    def merged(self, codes: Integers, size: int) -> tuple[Integers, "_Layout"]:
+    def merged(self, codes: Integers, size: int) -> tuple[Integers, _Layout]:
         """Like rows of a wide table merged, which makes a million items as cheap as a few."""
         shape = (size + 1,) * len(self.raters)
         if self.cells is not None or self.subject is not None or (size + 1) ** len(shape) > len(codes) // 8:
@@ -226,7 +226,7 @@ def _scale(found: list[Any], declared: Sequence[Any] | None) -> tuple[tuple[Any,
     if declared is None:
         try:
             return tuple(sorted(found, key=float)), all(isfinite(float(value)) for value in found)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             return tuple(sorted(found, key=str)), len(found) <= 2
     known = set(declared)
     if len(known) < len(declared):

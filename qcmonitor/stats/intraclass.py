@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import atanh, inf, nan, sqrt, tanh
-from typing import Literal, TypeAlias, get_args
+from typing import Literal, get_args
 
 import numpy as np
 import scipy
@@ -13,7 +13,7 @@ from qcmonitor.stats.inputs import RatingsLike, measured
 from qcmonitor.stats.ratings import Ratings
 from qcmonitor.stats.results import NO_VARIETY, Z95, Estimate, Floats
 
-Form: TypeAlias = Literal["1,1", "A,1", "C,1", "1,k", "A,k", "C,k"]
+Form = Literal["1,1", "A,1", "C,1", "1,k", "A,k", "C,k"]
 TOO_FEW_COMPLETE = "fewer than two items were rated by every rater"
 ITEMS_ALIKE = "the items do not differ from each other"
 
@@ -49,7 +49,7 @@ class MeanSquares:
     error: float
 
     @classmethod
-    def of(cls, matrix: Floats) -> "MeanSquares":
+    def of(cls, matrix: Floats) -> MeanSquares:
         n, k = matrix.shape
         values = np.subtract(matrix.T, matrix[0, 0], order="C")  # a constant table then gives exact zeros
         raters = values.mean(1)

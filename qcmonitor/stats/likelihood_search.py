@@ -7,14 +7,13 @@ ask for one point at a time, which takes twenty times as long.
 from collections.abc import Callable
 from dataclasses import dataclass
 from math import sqrt
-from typing import TypeAlias
 
 import numpy as np
 
 from qcmonitor.stats.results import Floats
 
 # `surface(x)(y)` has a row for each x and a column for each y.
-Surface: TypeAlias = Callable[[Floats], Callable[[Floats], Floats]]
+type Surface = Callable[[Floats], Callable[[Floats], Floats]]
 FARTHEST = 30.0
 _STEP = 1e-2  # with less, rounding swamps the differences where the residual is almost nil
 _STENCIL = np.array([-_STEP, 0, _STEP])

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from math import exp, log, nan, sqrt
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import scipy
@@ -13,9 +13,9 @@ from qcmonitor.stats.mixed_model import MixedFit, Strata, obstacle, stratified
 from qcmonitor.stats.results import TOO_FEW, Z95, Floats
 from qcmonitor.stats.subjects import Subjects, repeated
 
-Unit: TypeAlias = Literal["difference", "percent", "ratio"]
-Against: TypeAlias = Literal["mean", "reference"]
-Verdict: TypeAlias = Literal["acceptable", "unacceptable", "inconclusive"]
+type Unit = Literal["difference", "percent", "ratio"]
+type Against = Literal["mean", "reference"]
+type Verdict = Literal["acceptable", "unacceptable", "inconclusive"]
 
 _EXACT_UP_TO = 10_000  # beyond this the noncentral t is slow, and as good as normal
 _BATCH = 2_000  # conditions times replicates, fitted at a time

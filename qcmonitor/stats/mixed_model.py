@@ -63,7 +63,7 @@ class Strata:
             _, _, mean, variance = pooled._reml()
         return MixedFit(self.centre + mean[:, 0], np.sqrt(variance), ratio * within, within, effects)
 
-    def simulated(self, effects: Floats, between: float, within: float, samples: int, rng: Any) -> "Strata":
+    def simulated(self, effects: Floats, between: float, within: float, samples: int, rng: Any) -> Strata:
         """The strata of new data with the same layout: new subject effects and new residuals."""
         eigenvalues, vectors = np.linalg.eigh(self.xx)
         spanned = eigenvalues > 1e-9 * self.count.sum()

@@ -24,7 +24,7 @@ class Ratings:
     ordered: bool = True  # false for words whose order nobody declared
     subject: Integers | None = None  # for each item
     condition: Integers | None = None
-    lone: "Ratings | None" = None  # the measurements left out, which only a model of the variances can use
+    lone: Ratings | None = None  # the measurements left out, which only a model of the variances can use
 
     @property
     def n_items(self) -> int:
@@ -55,7 +55,7 @@ class Ratings:
     def _first_of_item(self) -> Integers:
         return np.asarray((np.cumsum(self.sizes) - self.sizes).astype(np.intp)[self.item])
 
-    def select(self, keep: Any) -> "Ratings":
+    def select(self, keep: Any) -> Ratings:
         """The items for which `keep` is true."""
         if keep.all():
             return self
@@ -70,7 +70,7 @@ class Ratings:
             condition=None if self.condition is None else self.condition[keep],
         )
 
-    def complete(self) -> "Ratings":
+    def complete(self) -> Ratings:
         """The items that every rater rated."""
         return self.select(self.sizes == len(self.raters))
 
@@ -88,7 +88,7 @@ class Ratings:
             )
         return self.value[::2], self.value[1::2]
 
-    def positions(self) -> "Ratings":
+    def positions(self) -> Ratings:
         """Ordered categories as the measurements 1, 2, 3..."""
         self.require_order()
         return replace(self, value=self.value + 1.0, categories=())

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass
 from math import nan
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float64]
-Integers: TypeAlias = NDArray[np.integer[Any]]
+type Floats = NDArray[np.float64]
+type Integers = NDArray[np.integer[Any]]
 
 Z95 = 1.959963984540054
 NO_VARIETY = "every answer is the same, so agreement cannot be told from chance"

@@ -179,7 +179,7 @@ def _engine(location: Path | str) -> Engine:
         return engine
     try:
         url = make_url(location)
-    except (exc.ArgumentError, ValueError):
+    except exc.ArgumentError, ValueError:
         url = URL.create("unreadable")
     if url.get_backend_name() not in ("postgresql", "postgres"):
         raise UserError(

@@ -83,7 +83,7 @@ class TaskLabels:
         number[self.corrections.row] = self.corrections.number
         return replace(self.rows, answer=answer, number=number)
 
-    def on_items_of(self, some: Bools) -> "TaskLabels":
+    def on_items_of(self, some: Bools) -> TaskLabels:
         """The labels on any item that one of these is on."""
         chosen = np.flatnonzero(among(self.rows.item, self.rows.item[some]))
         changes = self.corrections[among(self.corrections.row, chosen)]

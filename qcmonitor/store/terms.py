@@ -51,7 +51,7 @@ def each_text(connection: Connection, ids: Ints) -> Iterator[str]:
         yield from map(texts_of(connection, some).__getitem__, some.tolist())
 
 
-def add_terms(entry: Entry, texts: "Sequence[str] | pa.Array", ids: Ints) -> None:
+def add_terms(entry: Entry, texts: Sequence[str] | pa.Array, ids: Ints) -> None:
     """Store those of the texts that are new. A text may be given twice."""
     import pyarrow as pa
 

@@ -108,7 +108,7 @@ def _follow_chain(connection: Connection, found: Inspection, blocks: dict[str, l
                         Block(number, start, min(BLOCK, rows - start), rows, columns, digest)
                         for start, digest in zip(range(0, rows, BLOCK), covered["blocks"], strict=True)
                     ]
-            except (TypeError, ValueError, KeyError, AttributeError):
+            except TypeError, ValueError, KeyError, AttributeError:
                 return Damage("entry altered", number)
             found.entries, found.head = number, link["hash"]
     return None
@@ -184,7 +184,7 @@ def _digest(
                 whole = not (isinstance(column.type, Double | Text) or column.nullable)
                 columns[name] = array("q", read[name]) if whole else read[name]
         return block_digest(table, columns)
-    except (TypeError, ValueError, KeyError):
+    except TypeError, ValueError, KeyError:
         return None
 
 

@@ -35,7 +35,7 @@ _COLUMNS = "id kind task rater state summary advice fault signalled_at onset_at 
 
 
 class Alerting(Workspace):
-    def alerts(self, *, include_ended: bool = False) -> "pd.DataFrame":
+    def alerts(self, *, include_ended: bool = False) -> pd.DataFrame:
         """The alerts that are neither closed nor dismissed, or else all of them."""
         return frame_of(map(dict, self.alert_records(include_ended=include_ended)), _COLUMNS.split())
 

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 
 def issue(
-    study: "Auditing", folder: Path | None, as_of: datetime | None, period: Period, named: bool, reason: str
+    study: Auditing, folder: Path | None, as_of: datetime | None, period: Period, named: bool, reason: str
 ) -> tuple[int, str, list[str]]:
     """Returns the report's number, its conclusion and what `verify` found."""
     parent = study.folder / REPORTS if folder is None else folder if folder.exists() else folder.parent
@@ -88,7 +88,7 @@ def issue(
 
 
 def _gather(
-    study: "Auditing", draft: Path, as_of: datetime | None, period: Period, named: bool
+    study: Auditing, draft: Path, as_of: datetime | None, period: Period, named: bool
 ) -> tuple[Gathering, Pseudonyms, bundle.Head]:
     study.pseudonyms()  # stores their key before the head is read, which guessed names then cannot give
     with study.database.reading() as connection:
@@ -109,7 +109,7 @@ def _gather(
 
 
 def _write_tables(
-    study: "Auditing", draft: Path, gathered: Gathering, pseudonyms: Pseudonyms, problems: list[str]
+    study: Auditing, draft: Path, gathered: Gathering, pseudonyms: Pseudonyms, problems: list[str]
 ) -> AuditPage:
     dossier = pseudonyms.apply(gathered.dossier)
     for name, rows in record_sheets(dossier).items():

@@ -48,8 +48,8 @@ class Issue:
 
 
 class Auditing(Workspace):
-    _names_in_labels: "KnownNames | None" = None
-    _blinding: "tuple[tuple[int, Settings], Pseudonyms] | None" = None
+    _names_in_labels: KnownNames | None = None
+    _blinding: tuple[tuple[int, Settings], Pseudonyms] | None = None
 
     def audit(
         self,
@@ -104,7 +104,7 @@ class Auditing(Workspace):
             for row, scope in zip(rows, scopes, strict=True)
         ]
 
-    def verify(self, against: str | os.PathLike[str] | None = None) -> "Verification":
+    def verify(self, against: str | os.PathLike[str] | None = None) -> Verification:
         """Check every stored row against the hash chain, and the chain and a bundle against each other."""
         from qcmonitor.audit.bundle import MANIFEST, PAGE
         from qcmonitor.audit.verifying import verify
@@ -126,7 +126,7 @@ class Auditing(Workspace):
         with self._recording("restoration of triggers", reason) as entry:
             return restore_guards(entry)
 
-    def pseudonyms(self) -> "Pseudonyms":
+    def pseudonyms(self) -> Pseudonyms:
         """Those of the audit report: `.apply(study.snapshot())` is safe to show to the sponsor."""
         from qcmonitor.store.chain import head
 
@@ -136,7 +136,7 @@ class Auditing(Workspace):
             self._blinding = state, self._pseudonyms(self.settings)
         return self._blinding[1]
 
-    def pseudonym_key(self) -> "pd.DataFrame":
+    def pseudonym_key(self) -> pd.DataFrame:
         """What each pseudonym and code stands for. It undoes the blinding, so it stays on site."""
         from qcmonitor.audit.pseudonym_key import key_of
 
@@ -144,7 +144,7 @@ class Auditing(Workspace):
         with self.database.reading() as connection:
             return key_of(connection, pseudonyms)
 
-    def _pseudonyms(self, settings: "Settings", *, named: bool = False) -> "Pseudonyms":
+    def _pseudonyms(self, settings: Settings, *, named: bool = False) -> Pseudonyms:
         from qcmonitor.audit.known_names import (
             KnownNames,
             stored_texts,

@@ -34,7 +34,7 @@ class Contents:
     head: str  # the hash of the last
 
     @classmethod
-    def of(cls, database: Database) -> "Contents":
+    def of(cls, database: Database) -> Contents:
         with database.reading() as connection:
             last = head(connection)
             return cls(count_labels(connection), last.id if last else 0, last.hash if last else "")
@@ -176,7 +176,7 @@ def _is_backup(file: Path) -> bool:
     try:
         with zipfile.ZipFile(file) as archive:
             return archive.comment == _MARK
-    except (zipfile.BadZipFile, FileNotFoundError):
+    except zipfile.BadZipFile, FileNotFoundError:
         return False
 
 

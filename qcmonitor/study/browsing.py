@@ -164,7 +164,7 @@ class Browsing(Workspace):
             return {index.name: index for index in map(_indexed, analyses)}  # one analysis at a time
 
 
-def _indexed(analysis: "Analysis") -> _Index:
+def _indexed(analysis: Analysis) -> _Index:
     reads, names = analysis.reads, analysis.question.raters
     pairs = {
         (names[rater], reference): (own.time, own.value, own.read, own.reference)

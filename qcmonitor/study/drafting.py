@@ -90,7 +90,7 @@ def _assumed(draft: Draft) -> Iterable[str]:
         yield "  Agreement needs a second rater. If a column names them, set `rater` to it under [sources]."
 
 
-def _refusals(text: str, files: "list[Opened]") -> list[str]:
+def _refusals(text: str, files: list[Opened]) -> list[str]:
     """Try the draft on the files that it came from."""
     try:
         settings = parse_settings(text)

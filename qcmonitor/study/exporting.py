@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 class Exporting(Alerting):
-    def labels(self, task: str | None = None) -> "pd.DataFrame":
+    def labels(self, task: str | None = None) -> pd.DataFrame:
         """Every stored label in the standard columns, and what has happened to it since."""
         return _joined(self._label_tables(task))
 
@@ -26,7 +26,7 @@ class Exporting(Alerting):
         """Write `labels` as CSV, holding few of them as text at a time. Returns the number of rows."""
         return self._save_tables(self._label_tables(task), output)
 
-    def labels_to_reread(self, alert_id: int) -> "pd.DataFrame":
+    def labels_to_reread(self, alert_id: int) -> pd.DataFrame:
         """The labels that an alert casts doubt on: its raters', from the onset until it ended."""
         import numpy as np
 
@@ -51,7 +51,7 @@ class Exporting(Alerting):
             keep &= ledger.rows.live & (ledger.rows.purpose != Purpose.TRAINING)
             return _joined(label_tables(ledger, keep))
 
-    def _label_tables(self, task: str | None) -> Iterator["pd.DataFrame"]:
+    def _label_tables(self, task: str | None) -> Iterator[pd.DataFrame]:
         from qcmonitor.monitor.answers.listing import label_tables
 
         with self.database.reading() as connection:
@@ -60,14 +60,14 @@ class Exporting(Alerting):
             for name in tasks or [""]:
                 yield from label_tables(self._ledger(connection, name))
 
-    def _ledger(self, connection: Connection, task: str, **only: Any) -> "Ledger":
+    def _ledger(self, connection: Connection, task: str, **only: Any) -> Ledger:
         from qcmonitor.monitor.answers.listing import Ledger
 
         stored = load_labels(connection, task, **only)
         return Ledger(connection, self.settings, task, stored, folder=self.folder)
 
 
-def _joined(tables: Iterator["pd.DataFrame"]) -> "pd.DataFrame":
+def _joined(tables: Iterator[pd.DataFrame]) -> pd.DataFrame:
     """Most columns of text are the same in block after block, and then share their memory."""
     import pandas as pd
 
@@ -78,7 +78,7 @@ def _joined(tables: Iterator["pd.DataFrame"]) -> "pd.DataFrame":
     return pd.concat(blocks, ignore_index=True)
 
 
-def _plain(table: "pd.DataFrame") -> "pd.DataFrame":
+def _plain(table: pd.DataFrame) -> pd.DataFrame:
     """With text in place of categories. `astype` would make a Python string of every cell."""
     coded = {name: column.cat for name, column in table.select_dtypes("category").items()}
     texts = {

@@ -9,7 +9,7 @@ if TYPE_CHECKING:
 _FIGURES = ("estimate", "ci_low", "ci_high")  # numbers, even where all are undefined
 
 
-def frame_of(rows: Iterable[Mapping[Any, Any]], columns: Sequence[str]) -> "pd.DataFrame":
+def frame_of(rows: Iterable[Mapping[Any, Any]], columns: Sequence[str]) -> pd.DataFrame:
     """Columns named `..._at` become times in UTC, from microseconds or from datetimes."""
     import pandas as pd
 

@@ -45,7 +45,7 @@ class Health(Running):
             )
         return found
 
-    def cycles(self, *, latest: int | None = None) -> "pd.DataFrame":
+    def cycles(self, *, latest: int | None = None) -> pd.DataFrame:
         """The log, newest first. A cycle that is running, or was cut short, has no `finished_at`."""
         with self.database.reading() as connection:
             rows = logged_cycles(connection, latest=latest, cut_short=True)

@@ -39,7 +39,7 @@ class Imported:
 class Importing(Workspace):
     def import_labels(
         self,
-        labels: "str | os.PathLike[str] | pd.DataFrame",
+        labels: str | os.PathLike[str] | pd.DataFrame,
         *,
         source: str | None = None,
         rater: str | None = None,
@@ -56,7 +56,7 @@ class Importing(Workspace):
         file = read_labels(given, self.settings, stored=self._stored_between, **options)
         return self._import_file(file, dry_run=dry_run)
 
-    def _import_file(self, file: "LabelFile", *, dry_run: bool = False) -> Imported:
+    def _import_file(self, file: LabelFile, *, dry_run: bool = False) -> Imported:
         from qcmonitor.monitor.outlines.importing import mask_import
         from qcmonitor.scales import tasks_with_files
         from qcmonitor.sources.garbled_names import refuse_garbled_names
@@ -101,7 +101,7 @@ class Importing(Workspace):
         with self.database.reading() as connection:
             return names_in_live_labels(connection, names)
 
-    def _stored_between(self, task: str, start: int, stop: int) -> "pd.DataFrame":
+    def _stored_between(self, task: str, start: int, stop: int) -> pd.DataFrame:
         """By which a reader tells an edited annotation from one that was only starred."""
         import pandas as pd
 
@@ -117,7 +117,7 @@ class Importing(Workspace):
             texts["answer"] = paths_of(connection, task, rows, texts["answer"], self.folder)
         return pd.DataFrame({**texts, "labelled_at": rows.labelled_at, "number": rows.number})
 
-    def imports(self, *, latest: int | None = None) -> "pd.DataFrame":
+    def imports(self, *, latest: int | None = None) -> pd.DataFrame:
         """Every import, or the `latest` so many, with its file's hash and its counts."""
         from qcmonitor.store.imports import list_imports
 

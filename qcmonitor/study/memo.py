@@ -2,12 +2,9 @@
 
 import threading
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
-
-T = TypeVar("T")
 
 
-class Memo(Generic[T]):
+class Memo[T]:
     """The latest version of each named value. Threads that want the same one work it out once."""
 
     def __init__(self) -> None:

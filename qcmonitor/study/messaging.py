@@ -22,14 +22,14 @@ if TYPE_CHECKING:
 
 
 class Messaging(Workspace):
-    def messages(self, *, waiting: bool = False, up_to: int = NOW) -> list["Message"]:
+    def messages(self, *, waiting: bool = False, up_to: int = NOW) -> list[Message]:
         """Every message, with where and when it arrived; or only those that are still in the outbox."""
         from qcmonitor.notify.messages import load_messages
 
         with self.database.reading() as connection:
             return load_messages(connection, waiting=waiting, up_to=up_to)
 
-    def deliver(self, *, early: bool = True) -> "Delivered":
+    def deliver(self, *, early: bool = True) -> Delivered:
         """Send what is in the outbox. Without `early`, what has failed waits until its next try is due."""
         return self._courier.deliver(self.database, self.settings, early=early)
 
@@ -57,7 +57,7 @@ class Messaging(Workspace):
                 outcome[destination.setting] = str(error)
         return outcome
 
-    def _announce(self, snapshot: Snapshot | None = None, troubles: Sequence["Trouble"] = ()) -> None:
+    def _announce(self, snapshot: Snapshot | None = None, troubles: Sequence[Trouble] = ()) -> None:
         """Write what no message covers yet: to raters, and with a cycle's snapshot to the coordinator too."""
         from qcmonitor.store.outbox import enqueue
 
@@ -68,8 +68,8 @@ class Messaging(Workspace):
                     enqueue(entry, **vars(news))
 
     def _news(
-        self, connection: Connection, snapshot: Snapshot | None, troubles: Sequence["Trouble"]
-    ) -> list["Announcement"]:
+        self, connection: Connection, snapshot: Snapshot | None, troubles: Sequence[Trouble]
+    ) -> list[Announcement]:
         from qcmonitor.notify.announcements import digest, escalation, for_coordinator
         from qcmonitor.notify.destinations import destinations
         from qcmonitor.notify.letters import for_raters
@@ -89,7 +89,7 @@ class Messaging(Workspace):
         return [one for one in news if one and destinations(settings, one.audience, one.rater)]
 
     @cached_property
-    def _courier(self) -> "Courier":
+    def _courier(self) -> Courier:
         from qcmonitor.notify.courier import Courier
 
         return Courier(self._mailed_files)

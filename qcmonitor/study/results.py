@@ -27,7 +27,7 @@ class Results(Workspace):
         with self.database.reading() as connection:
             return load_snapshot(connection, self.settings, self.now(), ended_alerts=ended_alerts)
 
-    def status(self) -> "pd.DataFrame":
+    def status(self) -> pd.DataFrame:
         """A row for each task and rater: the state, its reason, and the figure on which it rests."""
         rows = [
             dict(rater) | (dict(rater.against[rater.judged_against]) if rater.judged_against else {})
@@ -37,7 +37,7 @@ class Results(Workspace):
             rows, ["task", "rater", "tier", "state", "reason", "labels", "judged_against", *_ESTIMATE]
         )
 
-    def reliability(self) -> "pd.DataFrame":
+    def reliability(self) -> pd.DataFrame:
         """A row for each task, rater and reference, over all pairs."""
         rows = [
             dict(rater) | dict(figures) | _of_outlines(figures.outlines) | {"reference": reference.value}
@@ -49,7 +49,7 @@ class Results(Workspace):
         others = [name for name in names if name not in (*_ESTIMATE, *_NESTED)]
         return frame_of(rows, ["task", "rater", "tier", "reference", *_ESTIMATE, *others])
 
-    def adjudication(self) -> "pd.DataFrame":
+    def adjudication(self) -> pd.DataFrame:
         """From the last cycle, a row for each adjudicated task (with no `rater`) and each of its readers."""
         rows = []
         for result in self.snapshot().tasks:
@@ -64,7 +64,7 @@ class Results(Workspace):
                     rows.append(dict(reader) | derived | {"task": result.name, "adjudication_rate": rate})
         return frame_of(rows, _ADJUDICATION.split()).astype({"sided_with": "Int64", "overruled": "Int64"})
 
-    def crowd(self) -> "pd.DataFrame":
+    def crowd(self) -> pd.DataFrame:
         """From the last cycle, how a crowd's agreement with the experts grows with the number of votes."""
         rows = [
             dict(votes) | {"task": result.name, "metric": result.metric}
@@ -74,7 +74,7 @@ class Results(Workspace):
         ]
         return frame_of(rows, ["task", "votes", "metric", "pairs", "estimate", "ci_low", "ci_high"])
 
-    def details(self, name: str, rater: str | None = None) -> dict[str, "RaterDetail"]:
+    def details(self, name: str, rater: str | None = None) -> dict[str, RaterDetail]:
         """What each rater's page plots, for a `TaskResult.name`."""
         from qcmonitor.monitor.detail import RaterDetail
 

@@ -92,7 +92,7 @@ class Retraining(Packs, Alerting):
                         recent.setdefault(rater, {})[alert_id] = finding
         return recent
 
-    def _assign_unless_overtaken(self, entry: Entry, draft: "Draft", alert_ids: list[int]) -> None:
+    def _assign_unless_overtaken(self, entry: Entry, draft: Draft, alert_ids: list[int]) -> None:
         """A person may have dismissed the alert, or assigned a pack, while this one was being drafted."""
         alerts = [find_alert(entry.connection, alert_id) for alert_id in alert_ids]
         waiting = [alert.id for alert in alerts if alert.is_open and not alert.has_step("retraining")]
@@ -104,10 +104,10 @@ class Retraining(Packs, Alerting):
         elif waiting:
             assigning.assign(entry, draft, waiting, replacing=earlier)
 
-    def _open_pack(self, entry: Entry, draft: "Draft") -> Pack | None:
+    def _open_pack(self, entry: Entry, draft: Draft) -> Pack | None:
         return assigning.open_pack(load_packs(entry.connection), self.settings, draft.task, draft.rater)
 
-    def _drafts(self, task: str, by_rater: ByRater) -> list["Draft"]:
+    def _drafts(self, task: str, by_rater: ByRater) -> list[Draft]:
         from qcmonitor.retraining.composing import Composer
         from qcmonitor.retraining.evidence import task_reads
 

@@ -37,7 +37,7 @@ class Cycle:
     report: Path | None
     open_alerts: int
     notes: list[str]  # on new raters, tasks that left the settings, its draws, and packs
-    delivered: "Delivered"
+    delivered: Delivered
 
     @property
     def summary(self) -> str:
@@ -186,7 +186,7 @@ class Running(Retraining, Sampling, Inbox):
         folder = self.folder / "reports"
         return write_report(folder, snapshot, self.details, packs, roster, details_version=version)
 
-    def _to_tell(self, failures: dict[str, str], troubles: dict[str, str]) -> list["Trouble"]:
+    def _to_tell(self, failures: dict[str, str], troubles: dict[str, str]) -> list[Trouble]:
         """A lasting failure is told weekly. Reasons and file names can name patients, so they stay here."""
         from qcmonitor.notify.announcements import Trouble
 

@@ -38,7 +38,7 @@ class Drawn:
     id: int
     tier: str
     seed: int
-    worklist: "pd.DataFrame"
+    worklist: pd.DataFrame
     rereads: int
     second_reads: int
     path: Path | None
@@ -156,7 +156,7 @@ class Sampling(Worklists):
         """How the study stood when there was too little to draw, so that idle cycles load no labels."""
         return {}
 
-    def _draw(self, entry: Entry, request: "Request", path: Path | None, files: ExitStack) -> Drawn | None:
+    def _draw(self, entry: Entry, request: Request, path: Path | None, files: ExitStack) -> Drawn | None:
         """The worklist is written within the entry, and takes its name when `files` closes."""
         from qcmonitor.monitor.draws.matching import Line
         from qcmonitor.sampling.drawing import make_draw
@@ -187,7 +187,7 @@ class Sampling(Worklists):
             self._strangers(entry, request),
         )
 
-    def _strangers(self, entry: Entry, request: "Request") -> list[str]:
+    def _strangers(self, entry: Entry, request: Request) -> list[str]:
         settings = self.settings
         if not (others := [name for name in request.readers if settings.tier_of(name) is not request.tier]):
             return []

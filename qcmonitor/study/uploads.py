@@ -45,7 +45,7 @@ class Upload:
 class Preview:
     upload: Upload
     found: Imported
-    contents: "pd.DataFrame"  # a row for each task and rater: `labels`, `first_at` and `last_at`
+    contents: pd.DataFrame  # a row for each task and rater: `labels`, `first_at` and `last_at`
 
 
 class Uploads(Importing):
@@ -90,7 +90,7 @@ class Uploads(Importing):
                 labels = self._read_sent(open_label_studio(event, WEBHOOK), source=source)
             return self._import_file(labels)
 
-    def _read_upload(self, upload: Upload) -> "LabelFile":
+    def _read_upload(self, upload: Upload) -> LabelFile:
         from qcmonitor.sources.files import opened
 
         if not upload.path.exists():
@@ -99,7 +99,7 @@ class Uploads(Importing):
         with opened(upload.path) as file:
             return self._read_sent(file, **upload.how)
 
-    def _read_sent(self, file: "Opened", **how: str | None) -> "LabelFile":
+    def _read_sent(self, file: Opened, **how: str | None) -> LabelFile:
         from qcmonitor.monitor.outlines.importing import FOLDER as MASKS
         from qcmonitor.sources.labels import labels_of
         from qcmonitor.sources.tables.table import FOLDER

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, cast
 from weakref import ref
 
 from sqlalchemy import Connection
@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from qcmonitor.reports.overview import Overview
     from qcmonitor.reports.rater import Section
 
-T = TypeVar("T")
 ByRater = dict[str, "RaterDetail"]
 Work = tuple[TaskResult, RaterResult]  # one rater's, on one task
 
@@ -53,7 +52,7 @@ class View:
     details: Mapping[str, ByRater]  # by task
 
     @cached_property
-    def overview(self) -> "Overview":
+    def overview(self) -> Overview:
         from qcmonitor.reports.overview import overview
 
         return overview(self.snapshot, self.details)
@@ -82,7 +81,7 @@ class View:
         tiers = {result.tier for _, result in self.work_behind(alert)}
         return alert.kind in CHARTED_KINDS and tiers != {Tier.ALGORITHM.word}
 
-    def section(self, task: TaskResult, result: RaterResult) -> "Section":
+    def section(self, task: TaskResult, result: RaterResult) -> Section:
         from qcmonitor.reports.rater import section
 
         alerts = [a for a in self.snapshot.alerts if a.task == task.name and result.rater in a.concerns]
@@ -121,7 +120,7 @@ class Viewing(Auditing, Health):
         named = self.view()
         return self._views.get("blinded", named, partial(self._blinded, named))
 
-    def kept_with_view(self, name: Hashable, compute: Callable[[], T]) -> T:
+    def kept_with_view[T](self, name: Hashable, compute: Callable[[], T]) -> T:
         """Works out once for each `view` something that no import changes. Leave the result unchanged."""
         version = ref(self.view())  # weak, so that a result which nobody asks for keeps no old view alive
         return cast(T, self._kept.get(name, version, compute))
@@ -131,7 +130,7 @@ class Viewing(Auditing, Health):
         with self.database.reading() as connection:
             return count_labels(connection)
 
-    def own_trends(self, rater: str) -> list["Section"]:
+    def own_trends(self, rater: str) -> list[Section]:
         """A rater's rolling figures on each task. They name no item, and no alert, which can name others."""
         from qcmonitor.reports.rater import section
 
@@ -149,7 +148,7 @@ class Viewing(Auditing, Health):
             sections.append(section(alone, own, detail, [], view.snapshot.settings))
         return sections
 
-    def own_worklist(self, rater: str) -> "pd.DataFrame":
+    def own_worklist(self, rater: str) -> pd.DataFrame:
         """Their own lines, and those that anybody in their tier may take, as of the last cycle."""
         return self.kept_with_view(("worklist", rater), partial(self._load_worklist, rater)).copy()
 
@@ -193,7 +192,7 @@ class Viewing(Auditing, Health):
 
         try:
             manifest = Manifest.model_validate_json((report.folder / MANIFEST).read_bytes())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return {}
         folder = report.folder.resolve()
         files = {name: (folder / name).resolve() for name in [*manifest.files, MANIFEST]}
@@ -201,7 +200,7 @@ class Viewing(Auditing, Health):
         same = (manifest.report, manifest.issued_at) == (report.number, report.issued_at)
         return files if whole and same else {}
 
-    def _load_worklist(self, rater: str) -> "pd.DataFrame":
+    def _load_worklist(self, rater: str) -> pd.DataFrame:
         stated = self.settings.tier_of(rater)
         tiers = [result.tier for _, result in self.view().work_of(rater)] or [stated.word if stated else ""]
         reading = [tier.word for tier in (Tier.RESEARCHER, Tier.EXPERT) if tier.word in tiers]
@@ -237,13 +236,13 @@ class Viewing(Auditing, Health):
         }
         return View(pseudonyms.apply(replace(snapshot, tasks=tasks, failures=failures)), details)
 
-    def _sponsor_pseudonyms(self, snapshot: Snapshot) -> "Pseudonyms":
+    def _sponsor_pseudonyms(self, snapshot: Snapshot) -> Pseudonyms:
         """They are renewed when there is a new rater or note to disguise, and not at each import."""
         notes = [len(alert.steps) for alert in snapshot.alerts]
         version = ({result.rater for result in snapshot.raters}, notes, snapshot.settings)
         return self._disguise.get("sponsor", version, self._renewed_pseudonyms)
 
-    def _renewed_pseudonyms(self) -> "Pseudonyms":
+    def _renewed_pseudonyms(self) -> Pseudonyms:
         renewed = self._pseudonyms(self.settings)
         if self._last_disguise:
             renewed.keep_texts_of(self._last_disguise)
@@ -251,7 +250,7 @@ class Viewing(Auditing, Health):
         return renewed
 
 
-def _disguised(pseudonyms: "Pseudonyms", details: ByRater) -> ByRater:
+def _disguised(pseudonyms: Pseudonyms, details: ByRater) -> ByRater:
     """Also without the outlines, which are pictures of patients' scans."""
     copies = pseudonyms.apply(details)
     for comparison in (one for detail in copies.values() for one in detail.comparisons if one.outlines):

@@ -21,7 +21,7 @@ Series = dict[str, Any]  # one text under each of the former, and an array under
 
 
 class Windows(Workspace):
-    def rolling(self, task: str, rater: str | None = None) -> "pd.DataFrame":
+    def rolling(self, task: str, rater: str | None = None) -> pd.DataFrame:
         """Every rolling window of a task, for each rater and reference, from the labels as they are now."""
         return _table(list(self._series(task, rater)))
 
@@ -43,7 +43,7 @@ class Windows(Workspace):
             raise UserError(f"{rater!r} has no labels on {task}. {suggestion(rater, sorted(names))}")
 
 
-def _windows(analysis: "Analysis", rater: str | None) -> Iterator[Series]:
+def _windows(analysis: Analysis, rater: str | None) -> Iterator[Series]:
     import numpy as np
 
     from qcmonitor.config.settings import FIRST_WINDOW
@@ -64,7 +64,7 @@ def _windows(analysis: "Analysis", rater: str | None) -> Iterator[Series]:
                 yield columns | vars(rolling(analysis, pairs, stops))
 
 
-def _table(series: list[Series]) -> "pd.DataFrame":
+def _table(series: list[Series]) -> pd.DataFrame:
     """Empties the series a column at a time, as the table can take more memory than the task."""
     import numpy as np
     import pandas as pd

@@ -42,7 +42,7 @@ def tier_named(word: str) -> Tier:
 
 
 class Worklists(Results):
-    def draws(self, *, latest: bool = True) -> "pd.DataFrame":
+    def draws(self, *, latest: bool = True) -> pd.DataFrame:
         """A row for each draw and task: how many items could be drawn, were drawn, and have been read.
 
         Without `latest`, reads count as the last cycle found them, and no label is loaded.
@@ -65,7 +65,7 @@ class Worklists(Results):
         ]
         return frame_of(rows, _DRAWS.split())
 
-    def strata(self, draw: int | None = None) -> "pd.DataFrame":
+    def strata(self, draw: int | None = None) -> pd.DataFrame:
         """The strata of one draw or of all, with their counts and probabilities."""
         with self.database.reading() as connection:
             found = load_strata(connection, draw_id=None if draw is None else _find(connection, draw).id)
@@ -79,7 +79,7 @@ class Worklists(Results):
         with self.database.reading() as connection:
             return {task: again.same for task, again in _repeated(connection, draw).items()}
 
-    def draw_frame(self, draw: int) -> "pd.DataFrame":
+    def draw_frame(self, draw: int) -> pd.DataFrame:
         """Every item that a draw could have chosen, with its stratum and probability. Not for readers."""
         import pandas as pd
 
@@ -101,7 +101,7 @@ class Worklists(Results):
         draw: int | None = None,
         include_read: bool = False,
         latest: bool = True,
-    ) -> "pd.DataFrame":
+    ) -> pd.DataFrame:
         """What is still to be read, in the order given; `latest` is as in `draws`.
 
         A reader gets the lines that name them. With `tier` they also get that tier's lines for anybody,
@@ -156,7 +156,7 @@ def _find(connection: Connection, draw_id: int) -> Draw:
     return draw
 
 
-def _repeated(connection: Connection, draw_id: int) -> dict[str, "Repeated"]:
+def _repeated(connection: Connection, draw_id: int) -> dict[str, Repeated]:
     from qcmonitor.sampling.drawing import repeat_draw
 
     tier = _find(connection, draw_id).tier

@@ -53,7 +53,7 @@ class Workspace:
         """As the file stands now, so that a long-running program follows edits."""
         try:
             text = (self.folder / "study.toml").read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
+        except FileNotFoundError, NotADirectoryError:
             raise UserError(
                 f"There is no study.toml in {self.folder}. Start a study with `qcmonitor init DIR`, "
                 "or name one with `qcmonitor --study DIR ...`."
@@ -74,11 +74,11 @@ class Workspace:
     def now(self) -> datetime:
         return moment(self._clock())
 
-    def save_table(self, table: "pd.DataFrame", output: str | os.PathLike[str]) -> None:
+    def save_table(self, table: pd.DataFrame, output: str | os.PathLike[str]) -> None:
         """Write CSV that is safe in a spreadsheet. A table that it may not replace is set aside."""
         self._save_tables(iter([table]), output)
 
-    def _save_tables(self, tables: Iterator["pd.DataFrame"], output: str | os.PathLike[str]) -> int:
+    def _save_tables(self, tables: Iterator[pd.DataFrame], output: str | os.PathLike[str]) -> int:
         """One after another under the first one's header. Returns the number of rows."""
         from qcmonitor.sources.spreadsheet import write_csv
 
@@ -138,7 +138,7 @@ class Workspace:
             at = given if isinstance(given, datetime) else datetime.fromisoformat(str(given).strip())
             at = at if at.tzinfo else at.replace(tzinfo=zone)
             at.astimezone(UTC).astimezone(zone)  # or it could be recorded, and never shown again
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             raise UserError(f"{given!r} is not a time. Write it as 2026-03-04 or 2026-03-04T15:30.") from None
         return microseconds(at)
 

@@ -1,7 +1,7 @@
 """Decides who may use each route. A route that names nobody is refused to everybody."""
 
 from collections.abc import Callable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 from urllib.parse import urlsplit
 
 from flask import abort, current_app, g, redirect, request, session, url_for
@@ -16,14 +16,13 @@ from qcmonitor.study.users import Role
 from qcmonitor.web.context import is_api, site, study
 
 Who = Role | Scope | Literal["anybody"]
-Handler = TypeVar("Handler", bound=Callable[..., Any])
 
 ANYBODY: Literal["anybody"] = "anybody"
 SECRET = "sign_in"  # in the cookie
 _BEFORE_A_NEW_PASSWORD = ("account.password", "account.change_password", "account.sign_out")
 
 
-def allow(*who: Who) -> Callable[[Handler], Handler]:
+def allow[Handler: Callable[..., Any]](*who: Who) -> Callable[[Handler], Handler]:
     def declare(handler: Handler) -> Handler:
         handler.allowed = frozenset(who)  # type: ignore[attr-defined]
         return handler

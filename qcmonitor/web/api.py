@@ -67,7 +67,7 @@ def label_studio() -> Response:
     _options("source")
     try:
         event = json.loads(_body())
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         abort(400, "The body is not valid JSON.")
     imported = _acting().import_webhook(event, source=request.args.get("source"))
     return _receipt(imported) if imported else answer({"ignored": "The event holds no answer."})

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 from operator import attrgetter
-from typing import TypeVar
 
 import pandas as pd
 from flask import Blueprint, abort, request, url_for
@@ -18,7 +17,6 @@ from qcmonitor.web.pages import act, csv_download, page, typed
 from qcmonitor.web.tables import Table, records, table
 
 routes = Blueprint("samples", __name__, url_prefix="/samples")
-Number = TypeVar("Number", int, float)
 
 
 @routes.get("")
@@ -90,7 +88,9 @@ def _outstanding(draw_id: int) -> pd.DataFrame:
         abort(404, str(error))
 
 
-def _number(form: dict[str, str], name: str, kind: Callable[[str], Number]) -> Number | None:
+def _number[Number: (int, float)](
+    form: dict[str, str], name: str, kind: Callable[[str], Number]
+) -> Number | None:
     if not (text := form.get(name, "").strip()):
         return None
     try:

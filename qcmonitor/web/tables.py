@@ -2,12 +2,11 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from flask import request
 
 PAGE_ROWS = 50
-Row = TypeVar("Row")
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def last_page(total: int) -> int:
     return max(-(-total // PAGE_ROWS), 1)
 
 
-def table(
+def table[Row](
     rows: Iterable[Row],
     *,
     columns: Mapping[str, Callable[[Row], Any]],

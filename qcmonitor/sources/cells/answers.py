@@ -67,7 +67,7 @@ class ValueReader:
         if self.units is not None:
             for cells, numbers in zip(columns, read, strict=True):
                 numbers *= conversion(self.units.take(cells.positions), name, task.unit)
-        return list(map(Values, columns, read))
+        return list(map(Values, columns, read, strict=True))
 
     def _mask_file(self, text: str) -> str:
         """An absolute path, and then any #name that picks one structure in the file."""

@@ -148,7 +148,7 @@ def _zone(name: str, study_zone: ZoneInfo) -> ZoneInfo | int | None:
         return _HOURS_EAST[name.upper()] * 3600 * _SECOND
     try:
         return ZoneInfo(name) if "/" in name else None
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         return None
 
 

@@ -92,7 +92,7 @@ def _plain_columns(
             ),
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string()), check_utf8=False),
         )
-    except (ValueError, pa.ArrowException):
+    except ValueError, pa.ArrowException:
         return None
     # Arrow would let two stray quotation marks swallow the rows between them.
     trusted = table.num_rows == lines - header - 1 or (has_quotes and _is_well_quoted(text, separator))

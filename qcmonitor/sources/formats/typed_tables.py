@@ -50,7 +50,7 @@ def read_parquet(content: bytes) -> Table:
         read = file.read(use_threads=False)
         read.validate(full=True)
         headings = read.column_names
-    except (pa.ArrowException, OSError, UnicodeError, KeyError):
+    except pa.ArrowException, OSError, UnicodeError, KeyError:
         raise UserError("this Parquet file is damaged or cut short. Copy or export it again.") from None
     if sum(map(_size_as_text, read.columns)) > limits.EXPANDED_BYTES:
         raise limits.expands_too_far()

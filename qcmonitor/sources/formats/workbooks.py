@@ -31,7 +31,7 @@ class _Sheet:
     def keys(self) -> set[str]:
         return {heading_key(heading) for heading in self.headings if heading}
 
-    def continues(self, other: "_Sheet", expected: Collection[str]) -> bool:
+    def continues(self, other: _Sheet, expected: Collection[str]) -> bool:
         """Whether both sheets are parts of one table. One may have a column of remarks that the other lacks,
         or any further column if both name the rater.
         """
@@ -74,7 +74,7 @@ def _cells(content: bytes, wanted: str | None) -> dict[str, list[list[Any]]]:
         return {name: _rows(book, name) for name in ([wanted] if wanted else visible)}
     except calamine.PasswordError:
         raise UserError("it is protected by a password. Save a copy without one.") from None
-    except (UserError, KeyboardInterrupt, SystemExit):
+    except UserError, KeyboardInterrupt, SystemExit:
         raise
     except BaseException:  # A fault in calamine arrives as a panic, which is not an Exception.
         raise UserError(

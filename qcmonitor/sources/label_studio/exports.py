@@ -65,7 +65,7 @@ def _as_task(record: Json) -> Json:
 def _parsed(cell: str) -> Any:
     try:
         return json.loads(cell) if cell.startswith(("[{", '{"')) else cell
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return cell
 
 

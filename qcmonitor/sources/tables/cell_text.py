@@ -39,7 +39,7 @@ def as_text(array: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
             in_utc = array.cast(pa.timestamp(array.type.unit)).cast(pa.string())
             array = pc.binary_join_element_wise(in_utc, "Z", "")
         return pc.fill_null(array.cast(pa.string()), "")
-    except (pa.ArrowNotImplementedError, pa.ArrowInvalid):
+    except pa.ArrowNotImplementedError, pa.ArrowInvalid:
         return text_array(array.to_pylist())
 
 

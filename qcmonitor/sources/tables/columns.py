@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pyarrow as pa
@@ -13,7 +13,6 @@ from qcmonitor.config.tasks import spelling_key
 from qcmonitor.errors import UserError
 from qcmonitor.sources.words import quoted
 
-T = TypeVar("T")
 Indices = NDArray[np.integer[Any]]
 Flags = NDArray[np.bool_]
 
@@ -70,7 +69,7 @@ class Column:
         keys = set(map(spelling_key, texts))
         return np.array([spelling_key(text) in keys for text in self.texts.to_pylist()], bool)[self.codes]
 
-    def convert(self, read: Callable[[str], T]) -> list[T]:
+    def convert[T](self, read: Callable[[str], T]) -> list[T]:
         """Applies `read` to each distinct text. It raises ValueError with the remedy for a wrong one."""
         results = []
         faults: dict[int, str] = {}

@@ -98,10 +98,10 @@ class Table:
         texts = pa.array([text][: len(self)], pa.string())
         return Column(name, texts, np.zeros(len(self), np.int32), self._positions, self.place)
 
-    def with_constants(self, constants: Mapping[str, str]) -> "Table":
+    def with_constants(self, constants: Mapping[str, str]) -> Table:
         return replace(self, constants={**self.constants, **constants})
 
-    def without_blank_rows(self) -> "Table":
+    def without_blank_rows(self) -> Table:
         """Also drops rows that repeat the header, as where files were joined.
 
         It keeps those under headings such as 1, 2 or A, B, where they are more likely to hold ratings.
@@ -111,7 +111,7 @@ class Table:
             spare = np.union1d(spare, self._rows_holding(self.headings))
         return self.without(spare) if len(spare) else self
 
-    def without(self, positions: Sequence[int] | Indices) -> "Table":
+    def without(self, positions: Sequence[int] | Indices) -> Table:
         kept = np.delete(np.arange(len(self)), positions)
         places = None if self.places is None else [self.places[position] for position in kept.tolist()]
         return replace(self, arrays=[a.take(kept) for a in self.arrays], rows=self.rows[kept], places=places)
