@@ -3,6 +3,7 @@
 import ctypes
 import os
 import platform
+lazy import resource  # which Windows lacks
 
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8  # in malloc.h
 _NEVER = -1
@@ -39,6 +40,4 @@ def empty_pool() -> None:
 
 
 def _peak() -> int:
-    import resource  # which Windows lacks
-
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pandas as pd
 
 from qcmonitor.arrays import Bools, Ints
 from qcmonitor.paging import page_out
@@ -14,8 +15,6 @@ _SORTED_AT_ONCE, _HASHED_AT_ONCE = 512, 131_072  # rows, which then stay in the 
 
 def among(ids: Ints, wanted: Ints) -> Bools:
     """As `np.isin`."""
-    import pandas as pd
-
     return np.asarray(pd.Index(ids, copy=False).isin(wanted))
 
 
@@ -27,8 +26,6 @@ def distinct(values: NDArray[Any]) -> NDArray[Any]:
 
 def first_rows(ids: Ints) -> Ints:
     """The row in which each id first appears, in order of id."""
-    import pandas as pd
-
     rows = np.flatnonzero(~pd.Index(ids, copy=False).duplicated())
     return rows[ids[rows].argsort()]
 
@@ -68,8 +65,6 @@ def order_by(ordered: Ints, then_by: Callable[[slice], list[NDArray[Any]]]) -> I
 
 def serial_numbers(ids: Ints) -> Ints:
     """Numbers identifiers from 0 as they first appear. Unlike hashes, these keep neighbours together."""
-    import pandas as pd
-
     if len(ids) <= _HASHED_AT_ONCE:
         return np.asarray(pd.factorize(ids)[0], np.int32)
     page_out()  # to make room

@@ -2,16 +2,14 @@
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pydantic import ValidationError
+lazy import pandas as pd
 
 from qcmonitor.audit.scope import Period
 from qcmonitor.errors import UserError
 from qcmonitor.scales.figures import Moment, Record
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from qcmonitor.sources.spreadsheet import write_csv
 
 PAGE, MANIFEST, DATA = "index.html", "manifest.json", "data"
 
@@ -38,8 +36,6 @@ class Manifest(Record):
 
 def add_to_sheet(folder: Path, name: str, rows: pd.DataFrame) -> None:
     """The first rows start the table, and later ones have the same columns."""
-    from qcmonitor.sources.spreadsheet import write_csv
-
     (folder / DATA).mkdir(exist_ok=True)
     with (folder / DATA / f"{name}.csv").open("ab") as file:
         write_csv(rows, file, header=not file.tell())

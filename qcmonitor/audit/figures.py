@@ -137,12 +137,12 @@ def flow(excerpt: Excerpt) -> list[Flow]:
             Flow(
                 tier=tier.word,
                 rater_count=len(pd.unique(reads.rater[own])),
-                labels=own.sum(),
+                labels=int(own.sum()),
                 items=len(items),
                 subjects=len(pd.unique(reads.subject[own])) if has_subjects else None,
-                from_below=None if below is None else among(below, ever).sum(),
+                from_below=None if below is None else int(among(below, ever).sum()),
                 below=None if below is None else len(below),
-                rereads=(again.tier == tier).sum(),
+                rereads=int((again.tier == tier).sum()),
             )
         )
         below = items if len(items) else below

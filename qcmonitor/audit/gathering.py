@@ -227,10 +227,10 @@ def _count_labels(ledger: Ledger, in_period: Bools, settings: Settings) -> Label
     delay = ledger.recorded_at(rows.entry_id[live]) - times
     return LabelCounts(
         task=ledger.task,
-        stored=in_period.sum(),
-        voided=in_period.sum() - len(times),
-        set_aside=np.isin(rows.purpose[live], [Purpose.TRAINING, Purpose.ADJUDICATION]).sum(),
-        late=(delay > microseconds(settings.monitoring.stale_after)).sum(),
+        stored=int(in_period.sum()),
+        voided=int(in_period.sum()) - len(times),
+        set_aside=int(np.isin(rows.purpose[live], [Purpose.TRAINING, Purpose.ADJUDICATION]).sum()),
+        late=int((delay > microseconds(settings.monitoring.stale_after)).sum()),
         median_delay_days=np.median(delay) / DAY if len(times) else None,
         first_label_at=times[0] if len(times) else None,
         last_label_at=times[-1] if len(times) else None,

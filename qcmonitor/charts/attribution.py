@@ -83,9 +83,8 @@ def misled(ledger: Ledger, case: Case, culprits: Ints, parties: int) -> Floats:
     """How far the comparisons that involve the culprits pushed up each alternative of each party's chart."""
     start = _start_of(ledger, case)
     shared = start + np.flatnonzero(ledger.rows[start : case.stop].involve(culprits))
-    return np.maximum(
-        [np.bincount(ledger.rows.party[shared], logs, parties) for logs in ledger.logs(shared)], 0
-    )
+    sums = [np.bincount(ledger.rows.party[shared], logs, parties) for logs in ledger.logs(shared)]
+    return np.array(sums, float).clip(0)
 
 
 def _start_of(ledger: Ledger, case: Case) -> int:

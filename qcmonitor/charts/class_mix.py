@@ -1,6 +1,7 @@
 """Whether two sets of items have the same mix of classes."""
 
 import numpy as np
+lazy from scipy.special import chdtrc, xlogy
 
 from qcmonitor.arrays import Bools, Floats, Ints
 
@@ -23,8 +24,6 @@ def chance_alike(second: Bools, classes: Ints) -> float:
 
 def chance_of_table(table: Floats) -> float:
     """The p-value of the likelihood-ratio test that both rows come from one distribution."""
-    from scipy.special import chdtrc, xlogy
-
     if not table.any(1).all():
         return 1
     rare = table.sum(0) * table.sum(1).min() / table.sum() < LEAST_EXPECTED

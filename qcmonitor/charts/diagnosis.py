@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.special import betainc
 
 from qcmonitor.arrays import Floats, Ints
 from qcmonitor.charts.attribution import Case
@@ -140,7 +141,6 @@ def chance_of_more_wrong(
     wrong_before: ArrayLike, before: ArrayLike, wrong: ArrayLike, after: ArrayLike
 ) -> Floats:
     """Given how many were wrong in all, the chance that so many of them would fall in the later period."""
-    from scipy.special import betainc
-
     share = np.divide(after, np.maximum(np.add(after, before), 1e-9))
-    return np.where(np.greater(wrong, 0), betainc(np.maximum(wrong, 1e-9), np.add(wrong_before, 1), share), 1)
+    chance = betainc(np.maximum(wrong, 1e-9), np.add(wrong_before, 1), share)
+    return np.asarray(np.where(np.asarray(wrong) > 0, chance, 1), float)

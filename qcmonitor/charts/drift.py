@@ -118,7 +118,8 @@ class Charts:
 
     def _case(self, party: int, stop: int) -> Case:
         alternative = int(self.state[:, party].argmax())
-        return build_case(self.ledger, party, alternative, self.learnt_from[party], self.started[party], stop)
+        learnt_from, started = int(self.learnt_from[party]), int(self.started[party])
+        return build_case(self.ledger, party, alternative, learnt_from, started, stop)
 
     def _judge(self, case: Case) -> tuple[Verdict, list[int]]:
         return judge(self.ledger, case, self.state.sum(0), self.named & (self.tier == self.tier[case.party]))
@@ -156,7 +157,9 @@ class Charts:
             self._relearn([party], stop)
         elif verdict is Verdict.RESEARCHERS:
             signal = describe(ledger, case, int(self.rows.at[stop - 1]))
-            self._raise(about_researchers(signal, others, Tier(self.tier[party])), case, np.array(others))
+            self._raise(
+                about_researchers(signal, others, Tier(int(self.tier[party]))), case, np.array(others)
+            )
         else:
             self._signal(case, others, verdict is Verdict.TEAM)
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
+lazy from scipy.special import stdtr
 
 from qcmonitor.arrays import Floats, Ints
 from qcmonitor.charts.reviewed_items import Review
@@ -129,8 +130,6 @@ class _Test:
 
     def _chance(self, pairs: Pairs) -> float:
         """The one-sided p-value of a score test that reliability is at least the minimum."""
-        from scipy.special import stdtr
-
         if len(pairs) < FIRST_LOOK:
             return 1
         design, weight, a, b = self.design, pairs.weight, pairs.value, pairs.first_reference

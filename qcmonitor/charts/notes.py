@@ -1,6 +1,7 @@
 """What is worth knowing but accuses nobody: a new mix of cases, and a rater far worse than the team."""
 
 import numpy as np
+lazy from scipy.special import betainc, xlogy
 
 from qcmonitor.arrays import Floats, Ints
 from qcmonitor.charts.class_mix import chance_of_table, coarse
@@ -45,8 +46,6 @@ def case_mix(reads: Reads, ledger: Ledger, design: Design, signals: list[Signal]
 
 
 def _best_split(time: Ints, sides: list[Ints]) -> int | None:
-    from scipy.special import xlogy
-
     wanted = np.linspace(0, len(time) - 1, MOST_SPLITS).astype(np.int64) if len(time) else time
     splits = np.unique(np.searchsorted(time, time[wanted]))
     splits = splits[(splits >= LEAST_SUBJECTS) & (splits <= len(time) - LEAST_SUBJECTS)]
@@ -70,8 +69,6 @@ def _best_split(time: Ints, sides: list[Ints]) -> int | None:
 
 def worse_than_team(reads: Reads, ledger: Ledger, signals: list[Signal], gold: Pairs | None) -> list[Note]:
     """Researchers who disagree with a reference at least twice as often as their colleagues do."""
-    from scipy.special import betainc
-
     rows, evidence = ledger.rows, ledger.evidence
     noted: dict[int, Note] = {}
     signalled = [party for s in signals for party in s.parties]

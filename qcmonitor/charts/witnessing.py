@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+lazy from scipy.special import betaln, stdtr
 
 from qcmonitor.arrays import Bools, Columns, Floats, Ints
 from qcmonitor.charts.baselines import SUBJECT_CORRELATION
@@ -120,8 +121,6 @@ def _chance_of_rise(before: Shared, after: Shared, at: int, design: Design) -> f
     sides with the rival, so it is harmless that experts are sent disagreements. Each share has its
     Clopper-Pearson distribution; with no earlier witness, each earlier disagreement counts as the party's.
     """
-    from scipy.special import betaln
-
     usual = 0 if design.categories else np.quantile(np.abs(before.own - before.rival), USUAL_GAPS)
     apart = partial(distance, design=design)
     log_bound = np.zeros(len(POWERS))
@@ -157,8 +156,6 @@ def _chance_of_shift(before: Shared, after: Shared, at: int) -> float:
 
     With no earlier witness, the rival is taken to have been unbiased, and must still be nearly so.
     """
-    from scipy.special import stdtr
-
     offset = float(np.median(before.own - before.rival))
     shift = float(np.median(after.own - after.rival)) - offset
     old, new = (part[part.witnessed_at <= at] for part in (before, after))

@@ -11,6 +11,9 @@ from qcmonitor.cli.context import Encoding
 from qcmonitor.cli.output import AsJson, show, show_json, show_table, tell, working
 from qcmonitor.cli.planning import plan
 from qcmonitor.cli.statistics_options import Html, Scale, Seed, parse_numbers, show_paragraph, write_page
+lazy from qcmonitor.reports import agreement_words as words
+lazy from qcmonitor.reports.agreement import agreement_page
+lazy from qcmonitor.study.agreement import agreement as analyse
 
 app = typer.Typer()
 PANEL = "Statistics and planning"
@@ -61,9 +64,6 @@ def agreement(
     as_json: AsJson = False,
 ) -> None:
     """Agreement statistics of one file. Needs no study."""
-    from qcmonitor.reports import agreement_words as words
-    from qcmonitor.study.agreement import agreement as analyse
-
     with working(f"Reading {file.name}"):
         found = analyse(
             file,
@@ -87,8 +87,6 @@ def agreement(
     for note in found.notes:
         tell(note)
     if html:
-        from qcmonitor.reports.agreement import agreement_page
-
         write_page(html, agreement_page(found))
     if as_json:
         show_json(words.document(found))

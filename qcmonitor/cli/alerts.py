@@ -8,6 +8,7 @@ import typer
 from qcmonitor.cli.context import Reason, opened
 from qcmonitor.cli.output import AsJson, show, show_json, tell
 from qcmonitor.cli.status import warn_of_missing_results
+lazy from qcmonitor.words import day
 
 app = typer.Typer()
 PANEL = "Alerts"
@@ -24,8 +25,6 @@ def alerts(
     as_json: AsJson = False,
 ) -> None:
     """List the alerts that are not closed."""
-    from qcmonitor.words import day
-
     with opened(context) as study:
         snapshot = study.snapshot()
     found, zone = snapshot.alerts if include_ended else snapshot.open_alerts, snapshot.settings.zone

@@ -8,6 +8,7 @@ import typer
 from qcmonitor.cli.context import Output, opened, page_to_write
 from qcmonitor.cli.exports import export, save
 from qcmonitor.cli.output import AsJson, show, show_json, show_table, tell, working
+lazy from qcmonitor.study.selftest import selftest as run_selftest
 
 app = typer.Typer()
 _PANEL = "Audit"
@@ -98,10 +99,8 @@ def selftest(
     ] = Path("selftest.html"),
 ) -> None:
     """Run reference computations on this installation, and write a qualification page. It needs no study."""
-    from qcmonitor.study.selftest import selftest
-
     with working("Testing") as progress:
-        outcomes = selftest(output, progress=progress)
+        outcomes = run_selftest(output, progress=progress)
     failed = [outcome for outcome in outcomes if not outcome.passed]
     for outcome in failed:
         show(f"Failed: {outcome.requirement}. Expected {outcome.expected}; obtained {outcome.obtained}.")

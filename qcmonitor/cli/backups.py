@@ -7,6 +7,7 @@ import typer
 
 from qcmonitor.cli.context import opened
 from qcmonitor.cli.output import show, tell, working
+lazy from qcmonitor.study import backups
 
 app = typer.Typer()
 PANEL = "Operating"
@@ -29,8 +30,6 @@ def restore(
     ] = False,
 ) -> None:
     """Make a study from a backup."""
-    from qcmonitor.study import backups
-
     with working("Restoring"):
         contents = backups.restore(file, folder, notify=notify)
     show(f"{folder} holds {contents.summary}.")

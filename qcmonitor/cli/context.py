@@ -4,15 +4,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from qcmonitor.cli.output import working
 from qcmonitor.errors import UserError
-
-if TYPE_CHECKING:
-    from qcmonitor.study.api import Study
+lazy from qcmonitor.study.api import Study
 
 _PAGES = (".html", ".htm")
 
@@ -40,8 +38,6 @@ class Chosen:
 @contextmanager
 def opened(context: typer.Context) -> Iterator[Study]:
     """Shows progress while it is open, so print results after leaving it."""
-    from qcmonitor.study.api import Study
-
     with (
         working("Working") as progress,
         Study(context.obj.folder, actor=context.obj.actor, progress=progress) as study,

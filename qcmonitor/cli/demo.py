@@ -3,10 +3,13 @@
 from pathlib import Path
 from textwrap import fill
 from typing import Annotated
+lazy from datetime import UTC
 
 import typer
 
 from qcmonitor.cli.output import show, working
+lazy from qcmonitor.study.demo import build_demo
+lazy from qcmonitor.words import count, day
 
 app = typer.Typer()
 
@@ -18,11 +21,6 @@ def demo(
     ] = Path("demo"),
 ) -> None:
     """Build a simulated trial, monitor it and write its reports."""
-    from datetime import UTC
-
-    from qcmonitor.study.demo import build_demo
-    from qcmonitor.words import count, day
-
     with working("Starting") as progress:
         made = build_demo(folder, progress=progress)
     show(f"A simulated imaging trial of {count(made.labels, 'label')}. None of its data is real.")

@@ -1,18 +1,15 @@
 """Commands that write tables for other programs."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
+lazy import pandas as pd
 
 from qcmonitor.cli.context import Output, opened
 from qcmonitor.cli.output import tell
 from qcmonitor.cli.status import warn_of_missing_results
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from qcmonitor.study.api import Study
+lazy from qcmonitor.study.api import Study
 
 app = typer.Typer()
 export = typer.Typer(help="Write labels or figures as CSV.", no_args_is_help=True)

@@ -8,6 +8,7 @@ import typer
 
 from qcmonitor.cli.context import Encoding
 from qcmonitor.cli.output import show, tell, working
+lazy from qcmonitor.study.drafting import start_study
 
 app = typer.Typer()
 
@@ -26,8 +27,6 @@ def init(
     encoding: Encoding = None,
 ) -> None:
     """Start a study: write a commented study.toml."""
-    from qcmonitor.study.drafting import start_study
-
     paths = [*(files or []), *(more or [])]
     with working("Reading the files"):
         drafted = start_study(folder or context.obj.folder, paths, encoding=encoding)

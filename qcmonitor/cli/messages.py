@@ -6,6 +6,7 @@ import typer
 
 from qcmonitor.cli.context import opened
 from qcmonitor.cli.output import AsJson, show, show_json, show_table, tell
+lazy from qcmonitor.words import count
 
 app = typer.Typer()
 PANEL = "Operating"
@@ -30,8 +31,6 @@ def send_test(
 @notify.command("send")
 def send_outbox(context: typer.Context) -> None:
     """Send what waits in the outbox now."""
-    from qcmonitor.words import count
-
     with opened(context) as study:
         delivered = study.deliver()
     show(f"Sent {count(delivered.sent, 'message')}.")

@@ -9,6 +9,8 @@ from qcmonitor.cli.output import AsJson, log_to_terminal, show, show_frame, show
 from qcmonitor.cli.status import show_status, warn_of_missing_results
 from qcmonitor.errors import UserError
 from qcmonitor.words import count, day
+lazy from qcmonitor.scheduler.watcher import watch_until_signalled
+lazy from qcmonitor.study.api import Study
 
 app = typer.Typer()
 PANEL = "Monitoring"
@@ -44,9 +46,6 @@ def run(
 @app.command(rich_help_panel=PANEL)
 def watch(context: typer.Context) -> None:
     """Import inbox/ and run a cycle at each interval, until stopped."""
-    from qcmonitor.scheduler.watcher import watch_until_signalled
-    from qcmonitor.study.api import Study
-
     log_to_terminal()
     with Study(context.obj.folder, actor=context.obj.actor) as study:
         watch_until_signalled(study)

@@ -8,8 +8,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime, tzinfo
 from typing import Annotated, Any
+lazy import logging
 
 import typer
+lazy from rich.cells import cell_len
+lazy from rich.console import Console
+lazy from rich.text import Text
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print one JSON document.")]
 
@@ -35,8 +39,6 @@ def show_json(document: Any) -> None:
 
 def show_table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Aligned columns that are never cut or wrapped, so that they can be piped. Counts align right."""
-    from rich.cells import cell_len
-
     body = list(rows)
     counts = [all(isinstance(row[i], int | None) for row in body) for i in range(len(headings))]
     cells = [
@@ -69,17 +71,12 @@ def working(message: str) -> Iterator[Any]:
     if not sys.stderr.isatty():
         yield lambda _: None
         return
-    from rich.console import Console
-    from rich.text import Text
-
     with Console(stderr=True).status(Text(printable(message))) as status:
         yield lambda text: status.update(Text(printable(text)))
 
 
 def log_to_terminal() -> None:
     """The package's own log, and not the libraries', whose warnings can quote an address."""
-    import logging
-
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     logging.getLogger("qcmonitor").addHandler(handler)

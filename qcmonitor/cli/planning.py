@@ -8,6 +8,13 @@ import typer
 
 from qcmonitor.cli.output import AsJson, show, show_json, show_table, working
 from qcmonitor.cli.statistics_options import Html, Scale, Seed, parse_numbers, show_paragraph, write_page
+lazy from qcmonitor.reports import plan_words as words
+lazy from qcmonitor.reports.formats import percent
+lazy from qcmonitor.reports.plan import plan_page
+lazy from qcmonitor.stats import planning
+lazy from qcmonitor.stats.sample_sizes import icc_sample_size, kappa_sample_size
+lazy from qcmonitor.study import plan as monitoring
+lazy from qcmonitor.words import figure
 
 plan = typer.Typer(help="Plan a sample size or a monitoring schedule. Needs no study.", no_args_is_help=True)
 
@@ -29,9 +36,6 @@ def plan_width(
     as_json: AsJson = False,
 ) -> None:
     """How many items must be labelled twice for a kappa or alpha interval of a given width?"""
-    from qcmonitor.reports import plan_words as words
-    from qcmonitor.stats import planning
-
     counts = planning.SIZES if sizes is None else [round(n) for n in parse_numbers(sizes, "--sizes")]
     shares = parse_numbers(prevalence, "--prevalence")
     with working("Simulating"):
@@ -39,8 +43,6 @@ def plan_width(
             width, prevalence=shares, error=error, sizes=counts, trials=trials, rng=seed
         )
     if html:
-        from qcmonitor.reports.plan import plan_page
-
         write_page(html, plan_page(found))
     if as_json:
         show_json({"n": found.random.n, **asdict(found)})
@@ -67,9 +69,6 @@ def plan_power(
     as_json: AsJson = False,
 ) -> None:
     """How many items does it take to show that kappa differs from a threshold?"""
-    from qcmonitor.reports.formats import percent
-    from qcmonitor.stats.sample_sizes import kappa_sample_size
-
     found = kappa_sample_size(
         parse_numbers(prevalence, "--prevalence"),
         expected=kappa,
@@ -99,8 +98,6 @@ def plan_icc(
     as_json: AsJson = False,
 ) -> None:
     """How many items does an ICC interval of a given width take?"""
-    from qcmonitor.stats.sample_sizes import icc_sample_size
-
     found = icc_sample_size(icc, width=width, raters=raters)
     if as_json:
         show_json(asdict(found))
@@ -128,12 +125,8 @@ def plan_monitoring(
     as_json: AsJson = False,
 ) -> None:
     """With this many expert reads a week, how soon is a drop in one researcher's reliability caught?"""
-    from qcmonitor.reports.formats import percent
-    from qcmonitor.study import plan as planning
-    from qcmonitor.words import figure
-
     with working("Simulating") as progress:
-        found = planning.plan_monitoring(
+        found = monitoring.plan_monitoring(
             parse_numbers(reads, "--reads"),
             before=before,
             after=after,
@@ -153,7 +146,7 @@ def plan_monitoring(
         return
     show_paragraph(
         f"Time to an alert when one researcher falls from {before:g} to {after:g} after "
-        f"{planning.STEADY_WEEKS} steady weeks, in {trials} simulated trials of each plan, "
+        f"{monitoring.STEADY_WEEKS} steady weeks, in {trials} simulated trials of each plan, "
         f"with {'an unseen algorithm' if algorithm else 'no algorithm'} as a second reference."
     )
     rows = [

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from functools import partial
 from itertools import product
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from qcmonitor.cli.alerts import AlertId
 from qcmonitor.cli.context import Reason, opened
 from qcmonitor.cli.output import AsJson, show, show_json, show_table, tell
-
-if TYPE_CHECKING:
-    from qcmonitor.retraining.packs import Pack
-    from qcmonitor.study.api import Study
+lazy from qcmonitor.notify.announcements import handing_over
+lazy from qcmonitor.retraining.packs import Pack
+lazy from qcmonitor.study.api import Study
+lazy from qcmonitor.words import day
 
 app = typer.Typer()
 PANEL = "Retraining"
@@ -71,8 +71,6 @@ def packs(
     as_json: AsJson = False,
 ) -> None:
     """List the packs, and how far each has got."""
-    from qcmonitor.words import day
-
     with opened(context) as study:
         found, zone = study.packs(rater), study.settings.zone
     if as_json:
@@ -119,8 +117,6 @@ def withdraw(context: typer.Context, pack_id: PackId, reason: Reason) -> None:
 @app.command(rich_help_panel=PANEL)
 def roster(context: typer.Context, as_json: AsJson = False) -> None:
     """Show who is qualified on each task, and since when."""
-    from qcmonitor.words import day
-
     with opened(context) as study:
         found, zone = study.roster(), study.settings.zone
     if as_json:
@@ -152,8 +148,6 @@ def materials(context: typer.Context) -> None:
 
 
 def _assigned(study: Study, assign: Callable[[], Pack]) -> str:
-    from qcmonitor.notify.announcements import handing_over
-
     unfinished = {pack.id for pack in study.packs() if not pack.ending}
     said = handing_over(assign(), study.settings)
     replaced = (p.id for p in study.packs() if p.id in unfinished and p.state == "withdrawn")

@@ -1,14 +1,19 @@
 """Commands for the web application, its accounts and the tokens of its API."""
 
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
+lazy import signal
+lazy from contextlib import ExitStack, suppress
 
 import typer
 
 from qcmonitor.cli.context import opened
 from qcmonitor.cli.output import AsJson, log_to_terminal, show, show_json, show_table, tell
-
-if TYPE_CHECKING:
-    from qcmonitor.study.users import Credentials
+lazy from qcmonitor.allocator import pool_large_arrays
+lazy from qcmonitor.scheduler.watcher import Watcher
+lazy from qcmonitor.study.api import Study
+lazy from qcmonitor.study.users import Credentials
+lazy from qcmonitor.web.app import is_loopback
+lazy from qcmonitor.web.server import Server
 
 app = typer.Typer()
 PANEL = "Web application"
@@ -34,15 +39,6 @@ def serve(
     watch: Annotated[bool, typer.Option("--watch", help="Also run the scheduler, as `watch` does.")] = False,
 ) -> None:
     """Serve the web application and the HTTP API, until stopped."""
-    import signal
-    from contextlib import ExitStack, suppress
-
-    from qcmonitor.allocator import pool_large_arrays
-    from qcmonitor.scheduler.watcher import Watcher
-    from qcmonitor.study.api import Study
-    from qcmonitor.web.app import is_loopback
-    from qcmonitor.web.server import Server
-
     log_to_terminal()
     pool_large_arrays()
     signal.signal(signal.SIGTERM, signal.default_int_handler)

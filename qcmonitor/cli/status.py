@@ -3,14 +3,13 @@
 from collections.abc import Sequence
 from itertools import groupby
 from textwrap import fill
-from typing import TYPE_CHECKING
 
 from qcmonitor.cli.output import show, show_table, tell
-
-if TYPE_CHECKING:
-    from qcmonitor.config import Settings
-    from qcmonitor.monitor.results import RaterResult, TaskResult
-    from qcmonitor.monitor.snapshot import Snapshot
+lazy from qcmonitor.config import Settings
+lazy from qcmonitor.config.base import duration_words
+lazy from qcmonitor.monitor.results import RaterResult, State, TaskResult
+lazy from qcmonitor.monitor.snapshot import Snapshot
+lazy from qcmonitor.words import count, figure, listed
 
 _MOST_LISTED = 10  # reasons for one task, and raters with too few pairs
 
@@ -24,9 +23,6 @@ def warn_of_missing_results(snapshot: Snapshot) -> None:
 
 
 def show_status(snapshot: Snapshot, *, everyone: bool) -> None:
-    from qcmonitor.monitor.results import State
-    from qcmonitor.words import count
-
     simulated = " (simulated data)" if snapshot.settings.simulated else ""
     alerts = count(len(snapshot.open_alerts), "open alert")
     show(f"{snapshot.settings.name}{simulated}: {count(snapshot.labels, 'label')}, {alerts}")
@@ -45,14 +41,10 @@ def show_status(snapshot: Snapshot, *, everyone: bool) -> None:
 
 
 def _most_urgent_first(raters: Sequence[RaterResult]) -> list[RaterResult]:
-    from qcmonitor.monitor.results import State
-
     return sorted(raters, key=lambda rater: list(State).index(rater.state))
 
 
 def _show_part(part: TaskResult, everyone: bool) -> None:
-    from qcmonitor.monitor.results import State
-
     show(f"\n{part.name}" + (f" (minimum {part.minimum:g})" if part.minimum else ""))
     if not part.raters:
         show("No labels yet.")
@@ -68,9 +60,6 @@ def _show_part(part: TaskResult, everyone: bool) -> None:
 
 def _show_reasons(raters: Sequence[RaterResult]) -> None:
     """The reason for each state that calls for a person. Raters who share a reason share a line."""
-    from qcmonitor.monitor.results import State
-    from qcmonitor.words import listed
-
     urgent = list(State)[: list(State).index(State.OK)]
     sharing: dict[str, list[RaterResult]] = {}
     for rater in raters:
@@ -88,9 +77,6 @@ def _show_reasons(raters: Sequence[RaterResult]) -> None:
 
 def _who_has_stopped(raters: Sequence[RaterResult], settings: Settings) -> list[str]:
     """A rater who has left keeps their last state, which says nothing about today's work."""
-    from qcmonitor.config.base import duration_words
-    from qcmonitor.words import listed
-
     patience = settings.monitoring.unchecked_after
     newest = max((rater.last_label_at for rater in raters), default=None)
     names = sorted({r.rater for r in raters if newest and newest - r.last_label_at > patience})
@@ -100,9 +86,6 @@ def _who_has_stopped(raters: Sequence[RaterResult], settings: Settings) -> list[
 
 
 def _row(rater: RaterResult) -> list[object]:
-    from qcmonitor.monitor.results import State
-    from qcmonitor.words import figure
-
     row: list[object] = [rater.rater, rater.tier, rater.state.replace("_", " "), rater.judged_against]
     if rater.judged_against is None:
         return [*row, None, None, None, None, None]

@@ -11,6 +11,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from pydicom import dcmread
+lazy from pydicom.filereader import read_dataset, read_preamble
+lazy from pydicom.pixels.utils import iter_pixels
+lazy from pydicom.uid import DeflatedExplicitVRLittleEndian
 
 from qcmonitor.arrays import Floats, Ints
 from qcmonitor.errors import UserError
@@ -22,8 +26,6 @@ _SLACK = 0.05  # of the distance between slices
 
 
 def read_dicom(stream: BinaryIO) -> Segmentation:
-    from pydicom import dcmread
-
     _check_deflated(stream)
     data = dcmread(stream)
     if "SegmentSequence" not in data or "PixelData" not in data:
@@ -53,9 +55,6 @@ def read_dicom(stream: BinaryIO) -> Segmentation:
 
 
 def _check_deflated(stream: BinaryIO) -> None:
-    from pydicom.filereader import read_dataset, read_preamble
-    from pydicom.uid import DeflatedExplicitVRLittleEndian
-
     read_preamble(stream, False)
     meta = read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)
     if meta.get("TransferSyntaxUID") == DeflatedExplicitVRLittleEndian:
@@ -68,8 +67,6 @@ def _check_deflated(stream: BinaryIO) -> None:
 
 def _frames(data: Any, frames: int) -> Iterator[NDArray[Any]]:
     """One at a time. pydicom 3.0 loses its place in one-bit frames that do not end on a byte."""
-    from pydicom.pixels.utils import iter_pixels
-
     if data.BitsAllocated > 1 or data.file_meta.TransferSyntaxUID.is_encapsulated:
         yield from iter_pixels(data, raw=True)
         return

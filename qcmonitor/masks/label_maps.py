@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from scipy.ndimage import find_objects
 
 from qcmonitor.errors import UserError
 from qcmonitor.masks.limits import MOST_STRUCTURES
@@ -56,8 +57,6 @@ def _regions(values: NDArray[Any], grid: Grid, corner: NDArray[Any]) -> dict[int
     highest = values.max()
     if np.count_nonzero(top := values == highest) == np.count_nonzero(values):
         return {int(highest): Region(grid, corner, np.ascontiguousarray(top))}
-    from scipy.ndimage import find_objects
-
     numbers = np.arange(int(highest) + 1) if highest <= MOST_STRUCTURES else np.union1d(values, [0])
     if len(numbers) > MOST_STRUCTURES + 1:
         raise UserError(f"it has over {MOST_STRUCTURES:,} different values, {_NO_MASK}")

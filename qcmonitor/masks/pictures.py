@@ -5,6 +5,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from PIL.PngImagePlugin import PngImageFile
 
 from qcmonitor.masks.label_maps import segments_of
 from qcmonitor.masks.limits import check_size
@@ -15,8 +16,6 @@ _MOST_GREY_LABELS = 16  # more greys than this, under a mostly white shape, are 
 
 def read_png(stream: BinaryIO) -> Segmentation:
     """A text chunk named `structures` may name the values, as in {"1": "liver"}."""
-    from PIL.PngImagePlugin import PngImageFile
-
     with PngImageFile(stream) as image:
         check_size(image.size, 8)
         pixels, grid = np.asarray(image), Grid.unplaced((1, image.height, image.width))

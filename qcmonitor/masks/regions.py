@@ -36,7 +36,9 @@ class Grid:
     @cached_property
     def is_valid(self) -> bool:
         """Whether its voxels have a size and a position."""
-        return bool(np.isfinite([*self.steps, self.origin]).all() and np.linalg.matrix_rank(self.steps) == 3)
+        return bool(
+            np.isfinite(np.vstack([self.steps, self.origin])).all() and np.linalg.matrix_rank(self.steps) == 3
+        )
 
     @cached_property
     def spacing(self) -> Floats:

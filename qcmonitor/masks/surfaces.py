@@ -1,6 +1,9 @@
 """Exact distances between the surfaces of two masks."""
 
 import numpy as np
+lazy from scipy.ndimage import distance_transform_edt
+lazy from scipy.spatial import KDTree
+lazy from scipy.spatial.distance import cdist
 
 from qcmonitor.arrays import Floats, Ints
 from qcmonitor.errors import UserError
@@ -16,8 +19,6 @@ def surface_distances(one: Region, other: Region) -> tuple[Floats, Floats]:
     """From each surface voxel of one region to the other's surface, and back. They share a grid."""
     first, second = _surface(one), _surface(other)
     if len(first) * len(second) <= _FEW_PAIRS:
-        from scipy.spatial.distance import cdist
-
         squares = cdist(first @ one.grid.steps.T, second @ one.grid.steps.T, "sqeuclidean")
         return np.sqrt(squares.min(axis=1)), np.sqrt(squares.min(axis=0))
     return _nearest(first, second, one.grid), _nearest(second, first, one.grid)
@@ -35,13 +36,12 @@ def _surface(region: Region) -> Ints:
     inner ^= voxels
     if np.count_nonzero(inner) > MOST_SURFACE_VOXELS:
         raise UserError(f"a surface has over {MOST_SURFACE_VOXELS:,} voxels, which is noise and no outline")
-    return np.column_stack(np.unravel_index(np.flatnonzero(inner), voxels.shape)) + region.corner
+    places: Ints = np.column_stack(np.unravel_index(np.flatnonzero(inner), voxels.shape)) + region.corner
+    return places
 
 
 def _nearest(points: Ints, targets: Ints, grid: Grid) -> Floats:
     """A tree is slow for a point deep inside a surface, as much of that is about equally far away."""
-    from scipy.spatial import KDTree
-
     tree = KDTree(targets @ grid.steps.T, leafsize=32, balanced_tree=False)
     distances: Floats = tree.query(points @ grid.steps.T, distance_upper_bound=_NEAR * grid.spacing.min())[0]
     if len(far := points[np.isinf(distances)]):
@@ -58,8 +58,6 @@ def _nearest(points: Ints, targets: Ints, grid: Grid) -> Floats:
 
 def _slice_by_slice(points: Ints, targets: Ints, grid: Grid) -> Floats:
     """For axes at right angles. `targets` are in order of slice."""
-    from scipy.ndimage import distance_transform_edt
-
     start = np.r_[points, targets].min(axis=0)
     points, targets, spacing = points - start, targets - start, grid.spacing
     plane = np.empty(np.r_[points, targets].max(axis=0)[1:] + 1, bool)

@@ -10,6 +10,8 @@ from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import nibabel
+lazy import nrrd
 
 from qcmonitor.arrays import Floats
 from qcmonitor.errors import UserError
@@ -25,8 +27,6 @@ _MILLIMETRES = {"meter": 1000.0, "m": 1000.0, "cm": 10.0, "micron": 0.001, "um":
 
 
 def read_nifti(stream: BinaryIO) -> Segmentation:
-    import nibabel
-
     start = stream.read(540)
     stream.seek(0)
     kind: Any = nibabel.Nifti2Image if start.startswith(b"n+2", 4) else nibabel.Nifti1Image
@@ -50,8 +50,6 @@ def read_nifti(stream: BinaryIO) -> Segmentation:
 
 
 def read_nrrd(stream: BinaryIO) -> Segmentation:
-    import nrrd
-
     header = nrrd.read_header(stream)
     if "data file" in header or "datafile" in header:
         raise UserError("it is only a header, whose voxels are in another file. Save it as one .nrrd file")

@@ -72,7 +72,7 @@ def assess(analysis: Analysis, alerts: Sequence[Alert] = ()) -> TaskResult:
         categories=list(scale.categories),
         unit=scale.task.unit,
         minimum=scale.task.minimum,
-        labels_by_tier={tier.word: (reads.tier == tier).sum() for tier in Tier},
+        labels_by_tier={tier.word: int((reads.tier == tier).sum()) for tier in Tier},
         last_received_at=None if question.last_received_at is None else moment(question.last_received_at),
         workflow=question.workflow,
         raters=[_rater_result(analysis, rater) for rater in analysis.reads_of],

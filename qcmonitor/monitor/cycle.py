@@ -17,6 +17,10 @@ from qcmonitor.store.database import Database, DatabaseUnavailableError
 from qcmonitor.store.results import fingerprints, replace_results
 from qcmonitor.store.settings import settings_in_force, settings_versions
 from qcmonitor.store.terms import texts_of
+lazy from qcmonitor.monitor.assessment import analyse_task, assess
+lazy from qcmonitor.monitor.detail import rater_detail
+lazy from qcmonitor.monitor.outlines.analysis import score_new_pairs
+lazy from qcmonitor.monitor.outlines.files import check_files
 
 _log = logging.getLogger(__name__)
 
@@ -42,8 +46,6 @@ def recompute(
     """A task that fails is recorded as failed and tried again next time; the others go on."""
     with_files = tasks_with_files(settings)
     for task in with_files:
-        from qcmonitor.monitor.outlines.files import check_files
-
         check_files(database, task, folder)
     with database.reading() as connection:
         done, wanted = fingerprints(connection), current_fingerprints(connection, settings)
@@ -53,8 +55,6 @@ def recompute(
         progress(f"Computing {task} ({number} of {len(due)})")
         try:
             if task in with_files:
-                from qcmonitor.monitor.outlines.analysis import score_new_pairs
-
                 score_new_pairs(database, settings, task, progress)
             outcome.raised += _recompute_task(database, settings, task, wanted[task])
             outcome.tasks.append(task)
@@ -72,9 +72,6 @@ def recompute(
 
 
 def _recompute_task(database: Database, settings: Settings, task: str, fingerprint: str) -> list[int]:
-    from qcmonitor.monitor.assessment import analyse_task, assess
-    from qcmonitor.monitor.detail import rater_detail
-
     results, details = [], []
     with database.reading() as connection:
         alerts = load_alerts(connection)

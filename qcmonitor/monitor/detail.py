@@ -118,7 +118,7 @@ class _View:
 def _table(pairs: Pairs, figures: Figures, task: Task) -> _Picture:
     size = len(task.categories)
     cells, counts = np.unique((pairs.reference * size + pairs.value).astype(int), return_counts=True)
-    listed = [(*divmod(cell, size), n) for cell, n in zip(cells.tolist(), counts.tolist(), strict=True)]
+    listed = [(cell // size, cell % size, n) for cell, n in zip(cells.tolist(), counts.tolist(), strict=True)]
     return _Picture(pairs.value != pairs.reference, cells=listed)
 
 

@@ -124,7 +124,7 @@ def _delay(simulated: Simulated, signals: list[Signal], change: Change) -> tuple
         return None
     end = first.signalled_at if first else simulated.trial.time_of(simulated.trial.weeks)
     made = np.isin(reads.rater, parties) & (reads.time >= onset) & (reads.time <= end)
-    return made.sum(), (end - onset) / WEEK, first is not None, bool(first and first.rater is not None)
+    return int(made.sum()), (end - onset) / WEEK, first is not None, bool(first and first.rater is not None)
 
 
 def _false_alerts(simulated: Simulated, detection: Detection, counted: Tier | None) -> tuple[int, int]:

@@ -1,6 +1,7 @@
 """A rater's figures against each reference, overall and in rolling windows."""
 
 import numpy as np
+lazy from scipy.special import betainc
 
 from qcmonitor.arrays import Ints
 from qcmonitor.config.settings import FIRST_WINDOW
@@ -53,8 +54,6 @@ def _out_of_proportion(analysis: Analysis, rater: int, gold: Pairs) -> bool:
 
     No weight makes up for a lost worklist that took every disagreement, or for experts who skip them.
     """
-    from scipy.special import betainc
-
     opinions = map(analysis.scored[rater].get, (Reference.ALGORITHM, Reference.RESEARCHER, Reference.PEERS))
     other = max(filter(None, opinions), key=len, default=None)
     if other is None or (gold.weight == 1).all():

@@ -15,6 +15,7 @@ from qcmonitor.retraining.packs import Pack, load_packs
 from qcmonitor.store.database import Database
 from qcmonitor.store.outbox import record_delivery, record_failure, take_from_outbox
 from qcmonitor.times import microseconds
+lazy from qcmonitor.notify.transport import send
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 15, 3600
 _AT_ONCE = 8
@@ -105,8 +106,6 @@ class Courier:
         pack: Pack | None,
     ) -> str | None:
         """Returns why it failed, if it did."""
-        from qcmonitor.notify.transport import send
-
         try:
             files = self._files(pack) if pack else ()
             send(destination.address, settings.notify.mail_server, message.title, message.body, files)

@@ -178,7 +178,7 @@ class Canvas:
             shown = shown.replace(name, "panel")
         return Plot(f"data:image/svg+xml;base64,{b64encode(shown.encode()).decode()}", alt, *self._size)
 
-    def _at(self, x: float, y: float) -> tuple[float, float]:
+    def _at[T: (float, Floats)](self, x: T, y: T) -> tuple[T, T]:
         left, bottom, width, height = self._panel
         return (
             left + width * (x - self.x[0]) / (self.x[1] - self.x[0]),
@@ -186,7 +186,7 @@ class Canvas:
         )
 
     def _pixels(self, x: ArrayLike, y: ArrayLike) -> Floats:
-        return np.column_stack(self._at(np.asarray(x, float), np.asarray(y, float))).round(1)  # type: ignore[arg-type]
+        return np.column_stack(self._at(np.asarray(x, float), np.asarray(y, float))).round(1)
 
     def _draw(self, renderer: RendererSVG, mark: _Mark) -> None:
         pen, colour = renderer.new_gc(), to_rgba(mark.colour, mark.alpha)

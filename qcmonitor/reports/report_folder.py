@@ -14,7 +14,6 @@ from functools import cache
 from hashlib import sha256
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from pydantic_core import to_json
@@ -25,10 +24,10 @@ from qcmonitor.monitor.snapshot import Snapshot
 from qcmonitor.reports import formats, wording
 from qcmonitor.retraining.packs import Pack
 from qcmonitor.retraining.roster import Standing
-
-if TYPE_CHECKING:
-    from qcmonitor.monitor.detail import RaterDetail
-    from qcmonitor.reports.overview import Details
+lazy from qcmonitor.monitor.detail import RaterDetail
+lazy from qcmonitor.reports.overview import Details, overview
+lazy from qcmonitor.reports.rater import section
+lazy from qcmonitor.reports.render import render
 
 RATERS = "raters"
 _STAMP, _END_OF_PART = "<!-- qcmonitor ", "<!-- end -->"
@@ -58,8 +57,6 @@ def write_report(
             checked_at = formats.date_and_time(snapshot.last_cycle_at, settings.zone)
             _replace(index, _CHECKED_AT.sub(checked_at, _text(index), count=1))
         return index
-
-    from qcmonitor.reports.overview import overview
 
     (folder / RATERS).mkdir(parents=True, exist_ok=True)
     loaded = {task.name: details(task.name) for task in snapshot.tasks}
@@ -108,13 +105,16 @@ def _write_raters(pages: dict[str, Path], snapshot: Snapshot, details: Details) 
         _replace(path, stamp + _page("rater_page.html.j2", snapshot, "", **values))
 
 
+type _Detail = RaterDetail | None  # a dataclass would load the name at once
+
+
 @dataclass(frozen=True)
 class _Part:
     """One task on a rater's page."""
 
     task: TaskResult
     result: RaterResult
-    detail: RaterDetail | None
+    detail: _Detail
     alerts: list[Alert]
 
     def stamp(self, settings: str) -> str:
@@ -125,15 +125,12 @@ class _Part:
         return _stamp(settings, result, self.detail, self.alerts, recoveries)
 
     def draw(self, snapshot: Snapshot) -> str:
-        from qcmonitor.reports.rater import section
-
         shown = section(self.task, self.result, self.detail, self.alerts, snapshot.settings)
         return _page("rater_section.html.j2", snapshot, "", section=shown)
 
 
 def _page(template: str, snapshot: Snapshot, to_raters: str, **values: object) -> str:
     """`to_raters` leads from the page to the raters' folder."""
-    from qcmonitor.reports.render import render
 
     def link(rater: str, task: str | None) -> str:
         return f"{to_raters}{slug(rater)}.html" + (f"#{slug(task)}" if task else "")

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from datetime import datetime
-from typing import TYPE_CHECKING
 
 from qcmonitor.config import Settings
 from qcmonitor.monitor.alerts import PACK_HELD, PACK_WITHDRAWN, Alert, add_step, load_alerts
@@ -14,9 +13,7 @@ from qcmonitor.roles import Reference, Tier
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.retraining import pack_alerts, pack_items, pack_steps, packs
 from qcmonitor.words import count
-
-if TYPE_CHECKING:
-    from qcmonitor.retraining.composing import Draft
+lazy from qcmonitor.retraining.composing import Draft
 
 
 def current_finding(snapshot: Snapshot, alert: Alert) -> Finding | None:

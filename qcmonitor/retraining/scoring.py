@@ -60,7 +60,7 @@ def mark(marker: Marker, exam: Exam, answers: Floats, gold: Floats) -> Score:
         bias = np.clip(answers - gold, -exam.tolerance, exam.tolerance).mean()
         passed &= abs(bias) <= exam.bias_limit
         said.append(f"mean difference {bias:+.3g}, with {exam.bias_limit:g} allowed")
-    return Score(right=right.sum(), items=len(right), passed=bool(passed), summary=f"{'; '.join(said)}.")
+    return Score(right=int(right.sum()), items=len(right), passed=bool(passed), summary=f"{'; '.join(said)}.")
 
 
 def _first_answers(
@@ -74,7 +74,9 @@ def _first_answers(
     ]
     rows = rows[rows.entry_id > assigned_in]
     texts = texts_of(connection, np.r_[rows.rater, rows.answer])
-    theirs = [login for login in np.unique(rows.rater) if settings.same_person(texts[login], pack.rater)]
+    theirs = [
+        login for login in np.unique(rows.rater).tolist() if settings.same_person(texts[login], pack.rater)
+    ]
     rows = rows[np.isin(rows.rater, theirs)]
     rows = rows[np.argsort(-rows.id)]  # the first is written last
     return {

@@ -21,7 +21,8 @@ def directed(items: Ints, favour: Floats, rater: Ints, level: Floats, *, size: i
     scores = np.outer(score, [1, discount])
 
     def probabilities(scale: Floats) -> Floats:
-        return np.minimum(scale[rater, None] * scores, 1)
+        capped: Floats = np.minimum(scale[rater, None] * scores, 1)
+        return capped
 
     def by_rater(scale: Floats) -> Floats:
         return np.bincount(rater, (probabilities(scale) * items).sum(1)).astype(float)
@@ -29,12 +30,14 @@ def directed(items: Ints, favour: Floats, rater: Ints, level: Floats, *, size: i
     working = np.bincount(rater, items[:, 0] if new else items[:, 1]) > 0
     floor = least if least * working.sum() <= size else size / 2 / working.sum()
     lowest = _solve(by_rater, np.where(working, floor, 0.0))
-    common = _solve(lambda scale: by_rater(np.maximum(scale, lowest)).sum(keepdims=True), np.array([size]))
+    common = _solve(
+        lambda scale: by_rater(np.maximum(scale, lowest)).sum(keepdims=True), np.full(1, float(size))
+    )
     return probabilities(np.maximum(common, lowest))
 
 
 def simple(items: Ints, *, size: int) -> Floats:
-    return np.full(items.shape, min(1, size / max(items.sum(), 1)))
+    return np.full(items.shape, min(1, size / max(int(items.sum()), 1)))
 
 
 def _solve(total: Callable[[Floats], Floats], wanted: Floats) -> Floats:
@@ -44,4 +47,5 @@ def _solve(total: Callable[[Floats], Floats], wanted: Floats) -> Floats:
         middle = (low + high) / 2
         within = total(np.exp(middle)) <= wanted
         low, high = np.where(within, middle, low), np.where(within, high, middle)
-    return np.where(wanted > 0, np.exp(low), 0)
+    scales: Floats = np.where(wanted > 0, np.exp(low), 0)
+    return scales

@@ -184,11 +184,13 @@ def sample_task(
     if request.design == "simple":
         probability[included] = allocation.simple(sizes[included], size=size)
     else:
-        about = (
-            values[included] for values in (sizes, stratified.favour, stratified.rater, stratified.level)
-        )
         probability[included] = allocation.directed(
-            *about, size=size, least=settings.sampling.least_per_rater
+            sizes[included],
+            stratified.favour[included],
+            stratified.rater[included],
+            stratified.level[included],
+            size=size,
+            least=settings.sampling.least_per_rater,
         )
     picked = lottery.pick(items, cell, probability.ravel(), stratified=request.design != "simple")
     rows = zip(stratified.keys, stratified.level, sizes, table(cell[picked]), probability, strict=True)

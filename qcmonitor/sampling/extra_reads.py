@@ -39,7 +39,7 @@ class Chooser:
     def choose(self, *, rereads: int, second_reads: int) -> ExtraReads:
         """At most so many of each kind. The readers take turns."""
         codes = reader_codes(self.settings, self.question.raters)(self.readers)[:-1]
-        found = [np.empty((3, 0), np.int64)]
+        found: list[Ints] = [np.empty((3, 0), np.int64)]
         if rereads and self.readers:
             found.append(self._in_turns(Line.REREAD, [self._rested(code) for code in codes], rereads))
         if second_reads and self.readers:

@@ -52,8 +52,8 @@ class Nominal(ScoredScale):
         classes = [
             ClassFigures(
                 category=self.categories[c],
-                reference_count=chosen[c],
-                found=matched[c],
+                reference_count=int(chosen[c]),
+                found=int(matched[c]),
                 sensitivity=found.sensitivity[c],
                 specificity=found.specificity[c],
             )

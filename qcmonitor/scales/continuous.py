@@ -1,8 +1,7 @@
 """Measurements."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
+lazy from scipy.special import stdtrit
 
 from qcmonitor.arrays import Floats, Ints
 from qcmonitor.scales.base import Compared, ScoredScale
@@ -12,9 +11,7 @@ from qcmonitor.stats.paired import MeasuredAgreement, measured_agreement
 from qcmonitor.stats.results import Z95, Band
 from qcmonitor.stats.rolling import rolling_icc
 from qcmonitor.words import figure
-
-if TYPE_CHECKING:
-    from qcmonitor.stats.limits_of_agreement import Verdict
+lazy from qcmonitor.stats.limits_of_agreement import Verdict, bland_altman, mixed_limits_of_agreement
 
 
 class Continuous(ScoredScale):
@@ -80,10 +77,6 @@ def limits_of(found: MeasuredAgreement) -> dict[str, float]:
 
 
 def _verdict(pairs: Compared, found: MeasuredAgreement, bound: float) -> Verdict | None:
-    from scipy.special import stdtrit
-
-    from qcmonitor.stats.limits_of_agreement import bland_altman, mixed_limits_of_agreement
-
     both = np.column_stack([pairs.reference, pairs.value])
     if found.mixed:
         limits = mixed_limits_of_agreement(

@@ -130,7 +130,7 @@ class Structure(ScoredScale):
             condition = None if pairs.condition is None else pairs.condition[alike]
             both = outlines.reference_size[alike], outlines.size[alike]
             sizes = measured_agreement(*both, condition=condition, **_design(pairs, alike))
-            icc = Interval(pairs=alike.sum(), **vars(sizes.reliability))
+            icc = Interval(pairs=int(alike.sum()), **vars(sizes.reliability))
             limits = limits_of(sizes)
         figures = self._figures(pairs, dice, outlines=_outline_figures(outlines, icc), **limits)
         figures.pairs = int(found.sum())
@@ -173,9 +173,9 @@ def _outline_figures(pairs: OutlinePairs, icc: Interval | None) -> OutlineFigure
     alike = pairs.alike
     length, power = "mm" if pairs.physical[alike.argmax()] else "px", pairs.dimensions[alike.argmax()]
     return OutlineFigures(
-        both_empty=np.isnan(pairs.dice).sum(),
-        missed=((pairs.size == 0) & (pairs.reference_size > 0)).sum(),
-        extra=((pairs.size > 0) & (pairs.reference_size == 0)).sum(),
+        both_empty=int(np.isnan(pairs.dice).sum()),
+        missed=int(((pairs.size == 0) & (pairs.reference_size > 0)).sum()),
+        extra=int(((pairs.size > 0) & (pairs.reference_size == 0)).sum()),
         jaccard=mean(pairs.dice / (2 - pairs.dice)),
         hd95=mean(pairs.hd95, alike),
         mean_surface_distance=mean(pairs.mean_distance, alike),

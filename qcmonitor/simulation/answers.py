@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+lazy from scipy.special import ndtr
 
 from qcmonitor.arrays import Bools, Columns, Floats, Ints
 from qcmonitor.simulation.trial import CASES, Trial
@@ -46,8 +47,6 @@ def draw_items(trial: Trial, week: Floats, subject: Ints, *, rng: np.random.Gene
             mix *= change.size ** change.reached(week)
     latent = _clustered_normal(trial, subject, rng)
     if trial.prevalence:
-        from scipy.special import ndtr
-
         shares = np.cumsum(trial.prevalence) / sum(trial.prevalence)
         total = shares[-2] + (1 - shares[-2]) * mix
         truth = np.searchsorted(shares[:-1], ndtr(latent) * total).astype(float)
@@ -68,7 +67,8 @@ def answer(trial: Trial, items: Items, readers: Readers, *, rng: np.random.Gener
         latent /= np.sqrt(rng.chisquare(3, len(latent)))
     growth = items.truth / trial.size if trial.error_grows else 1
     bias = trial.error * (readers.bias[readers.who] + readers.planted(trial, "bias", 0))
-    return np.round(items.truth + growth * (bias + error * np.sqrt(items.difficulty) * latent), 3)
+    measured: Floats = np.round(items.truth + growth * (bias + error * np.sqrt(items.difficulty) * latent), 3)
+    return measured
 
 
 def accept(trial: Trial, own: Floats, shown: Floats, readers: Readers, *, rng: np.random.Generator) -> Floats:
@@ -82,8 +82,6 @@ def accept(trial: Trial, own: Floats, shown: Floats, readers: Readers, *, rng: n
 def _classify(
     trial: Trial, items: Items, readers: Readers, error: Floats, latent: Floats, rng: np.random.Generator
 ) -> Floats:
-    from scipy.special import ndtr
-
     last, count = len(trial.prevalence) - 1, len(items)
     if trial.ordered:
         step = rng.choice([-1, 1], count)
@@ -94,7 +92,8 @@ def _classify(
     missed: Bools = (items.truth == last) & (rng.random(count) < readers.planted(trial, "misses", 0))
     creep = readers.planted(trial, "creep", 0)
     crept = np.sign(creep) * (rng.random(count) < np.abs(creep))
-    return np.where(missed, 0, np.clip(value + crept, 0, last))
+    answers: Floats = np.where(missed, 0, np.clip(value + crept, 0, last))
+    return answers
 
 
 def _clustered_normal(trial: Trial, group: Ints, rng: np.random.Generator) -> Floats:

@@ -2,18 +2,16 @@
 
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, time, timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from qcmonitor.arrays import Bools
 from qcmonitor.roles import Tier
 from qcmonitor.simulation.demo_masks import draw_outlines
 from qcmonitor.simulation.labels import Simulated, simulate
 from qcmonitor.simulation.trial import Change, Trial
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 SEED = 1
 OUTLINES = "outlines"  # the folder of the masks
@@ -136,8 +134,6 @@ def demo_settings() -> dict[str, Any]:
 
 def demo_labels(today: date) -> pd.DataFrame:
     """In the standard columns. The answers are always the same, and the last was given last week."""
-    import pandas as pd
-
     frames = []
     for task in TASKS:
         frame = _simulated(task, today).frame(task.name, task.settings.get("categories", ()))

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
+lazy import pandas as pd
 
 from qcmonitor.arrays import Floats, Ints
 from qcmonitor.reads import Reads
@@ -12,9 +12,6 @@ from qcmonitor.roles import Tier
 from qcmonitor.simulation.answers import Readers, accept, answer, draw_items
 from qcmonitor.simulation.trial import ALGORITHM, TEAM, WEEK, Trial
 from qcmonitor.times import DAY
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 SECOND = 1_000_000
 MINUTE = 60 * SECOND
@@ -33,8 +30,6 @@ class Simulated:
 
     def frame(self, task: str, categories: Sequence[str] = ()) -> pd.DataFrame:
         """The labels in the standard columns; without `categories`, classes are numbered from 0."""
-        import pandas as pd
-
         reads = self.reads
         codes = reads.value.astype(int) if self.trial.prevalence else reads.value
         return pd.DataFrame(

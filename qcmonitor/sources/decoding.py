@@ -4,6 +4,8 @@ import codecs
 import io
 from dataclasses import dataclass
 
+lazy import chardet
+
 from qcmonitor.errors import UserError
 
 UNREADABLE = "\ufffd"
@@ -35,8 +37,6 @@ def decode(content: bytes, encoding: str | None) -> Text:
     """`encoding` is for a file that is not in Unicode, so one source can take files of both kinds."""
     if content.isascii() and b"\0" not in content:  # It is UTF-8 already, so it needs no copy.
         return Text(content)
-    import chardet
-
     # Given a choice of code pages, chardet has too few words to go on: it reads Hélène as Hélčne.
     code_page = encoding or DEFAULT_ENCODING
     try:

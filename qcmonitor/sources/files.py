@@ -24,6 +24,8 @@ from qcmonitor.sources.formats.delimited import read_delimited
 from qcmonitor.sources.formats.findings import table_of_reads
 from qcmonitor.sources.label_studio import exports as label_studio
 from qcmonitor.sources.tables.table import FILE, FOLDER, Table, table_of_records
+lazy from qcmonitor.sources.formats.dicom import read_dicom
+lazy from qcmonitor.sources.formats.workbooks import read_workbook
 
 FRAME_NAME = "DataFrame"
 MASK_ENDINGS = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".png")
@@ -135,13 +137,9 @@ def _recognise(name: str, content: bytes, encoding: str | None) -> tuple[Format,
     if content.startswith(_GZIP):
         content = _gunzip(content)
     if content[128:132] == b"DICM":
-        from qcmonitor.sources.formats.dicom import read_dicom
-
         kind, reads = read_dicom(content, name)
         return kind, lambda _, expected: table_of_reads(reads, expected)
     if content.startswith((_ZIP, _OLD_EXCEL)):
-        from qcmonitor.sources.formats.workbooks import read_workbook
-
         return "table", lambda source, expected: read_workbook(content, source.sheet, expected)
     if content.startswith(_PARQUET) and (content.endswith(_PARQUET) or name.endswith(".parquet")):
         return "table", lambda *_: typed_tables.read_parquet(content)

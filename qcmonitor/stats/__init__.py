@@ -6,53 +6,80 @@ share a subject, pass `categorical(table, subject=...)` or `measured(table, subj
 A figure that the data do not define is NaN, with the reason in `undefined`.
 """
 
-from importlib import import_module
-from typing import Any
+lazy from qcmonitor.stats.alpha import krippendorff_alpha
+lazy from qcmonitor.stats.bootstrapping import bootstrap
+lazy from qcmonitor.stats.coefficients import (
+    brennan_prediger,
+    cohen_kappa,
+    conger_kappa,
+    fleiss_kappa,
+    fleiss_kappa_category,
+    gwet_ac,
+    percent_agreement,
+    unanimous_agreement,
+)
+lazy from qcmonitor.stats.contingency import (
+    bangdiwala_b,
+    bhapkar,
+    contingency_table,
+    maxwell_re,
+    rater_bias,
+    stuart_maxwell,
+)
+lazy from qcmonitor.stats.correlations import kendall_w, mean_pearson, mean_spearman
+lazy from qcmonitor.stats.inputs import categorical, measured
+lazy from qcmonitor.stats.inter_intra import inter_intra_reliability
+lazy from qcmonitor.stats.intraclass import fixed_rater_icc, icc, lin_ccc, standard_error_of_measurement
+lazy from qcmonitor.stats.limits_of_agreement import bland_altman, mixed_limits_of_agreement
+lazy from qcmonitor.stats.planning import plan_width, population_table, simulate_grid
+lazy from qcmonitor.stats.rater_pairs import light_kappa, pairwise_icc, pairwise_kappa
+lazy from qcmonitor.stats.reml import icc_reml
+lazy from qcmonitor.stats.rolling import rolling_icc, rolling_kappa, rolling_mean
+lazy from qcmonitor.stats.sample_sizes import icc_sample_size, kappa_sample_size
+lazy from qcmonitor.stats.variance_ratios import finn, iota, robinson_a
 
-_EXPORTS = {
-    "alpha": ["krippendorff_alpha"],
-    "bootstrapping": ["bootstrap"],
-    "coefficients": [
-        "brennan_prediger",
-        "cohen_kappa",
-        "conger_kappa",
-        "fleiss_kappa",
-        "fleiss_kappa_category",
-        "gwet_ac",
-        "percent_agreement",
-        "unanimous_agreement",
-    ],
-    "contingency": [
-        "bangdiwala_b",
-        "bhapkar",
-        "contingency_table",
-        "maxwell_re",
-        "rater_bias",
-        "stuart_maxwell",
-    ],
-    "correlations": ["kendall_w", "mean_pearson", "mean_spearman"],
-    "inputs": ["categorical", "measured"],
-    "inter_intra": ["inter_intra_reliability"],
-    "intraclass": ["fixed_rater_icc", "icc", "lin_ccc", "standard_error_of_measurement"],
-    "limits_of_agreement": ["bland_altman", "mixed_limits_of_agreement"],
-    "planning": ["plan_width", "population_table", "simulate_grid"],
-    "rater_pairs": ["light_kappa", "pairwise_icc", "pairwise_kappa"],
-    "reml": ["icc_reml"],
-    "rolling": ["rolling_icc", "rolling_kappa", "rolling_mean"],
-    "sample_sizes": ["icc_sample_size", "kappa_sample_size"],
-    "variance_ratios": ["finn", "iota", "robinson_a"],
-}
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = sorted(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    # Loaded on first use, since the monitor needs only a few of these modules.
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    return globals()[name]
-
-
-def __dir__() -> list[str]:
-    return __all__
+__all__ = [
+    "bangdiwala_b",
+    "bhapkar",
+    "bland_altman",
+    "bootstrap",
+    "brennan_prediger",
+    "categorical",
+    "cohen_kappa",
+    "conger_kappa",
+    "contingency_table",
+    "finn",
+    "fixed_rater_icc",
+    "fleiss_kappa",
+    "fleiss_kappa_category",
+    "gwet_ac",
+    "icc",
+    "icc_reml",
+    "icc_sample_size",
+    "inter_intra_reliability",
+    "iota",
+    "kappa_sample_size",
+    "kendall_w",
+    "krippendorff_alpha",
+    "light_kappa",
+    "lin_ccc",
+    "maxwell_re",
+    "mean_pearson",
+    "mean_spearman",
+    "measured",
+    "mixed_limits_of_agreement",
+    "pairwise_icc",
+    "pairwise_kappa",
+    "percent_agreement",
+    "plan_width",
+    "population_table",
+    "rater_bias",
+    "robinson_a",
+    "rolling_icc",
+    "rolling_kappa",
+    "rolling_mean",
+    "simulate_grid",
+    "standard_error_of_measurement",
+    "stuart_maxwell",
+    "unanimous_agreement",
+]

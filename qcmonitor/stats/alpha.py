@@ -6,6 +6,7 @@ from math import log, nan, sqrt
 from typing import Any, Literal
 
 import numpy as np
+lazy import pandas as pd
 
 from qcmonitor.errors import UserError
 from qcmonitor.stats.coefficients import Categories
@@ -91,8 +92,6 @@ def _interval(table: Ratings) -> _Parts:
 
 
 def _ratio(table: Ratings) -> _Parts:
-    import pandas as pd
-
     codes, values = pd.factorize(table.value)
     shares = np.bincount(codes, table.count[table.item]) / (table.count @ table.sizes)
     if len(values) <= 300:

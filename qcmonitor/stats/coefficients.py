@@ -164,7 +164,8 @@ def _shares(table: Ratings) -> Floats:
 def _pooled_rates(table: Ratings, distance: Floats) -> Floats:
     shares = _shares(table)
     away = distance @ shares
-    return 2 * table.item_means(away[table.value]) - shares @ away
+    chance: Floats = 2 * table.item_means(away[table.value]) - shares @ away
+    return chance
 
 
 def _hard_items(table: Ratings, distance: Floats) -> Floats:

@@ -10,6 +10,7 @@ from math import isfinite
 from typing import Any
 
 import numpy as np
+lazy import pandas as pd
 
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.stats.ratings import Ratings
@@ -164,8 +165,6 @@ def _numbered(raters: int) -> tuple[str, ...]:
 def _row_by_row(frame: Any) -> Any:
     if all(isinstance(kind, np.dtype) for kind in frame.dtypes):
         return frame.to_numpy().ravel()
-    import pandas as pd
-
     # Text and categories are many times quicker in pandas' own arrays than as Python objects.
     stacked = pd.concat([column for _, column in frame.items()], ignore_index=True).array
     return stacked.take(np.arange(frame.size).reshape(frame.shape[::-1]).T.ravel())
@@ -197,8 +196,6 @@ def _long(frame: Any, groups: list[Any]) -> tuple[_Layout, Any]:
 def _ids(group: Any, rows: int) -> Integers | None:
     if group is None:
         return None
-    import pandas as pd
-
     ids: Integers = pd.factorize(
         group if hasattr(group, "dtype") else np.array(group, dtype=object, ndmin=1)
     )[0]
@@ -213,8 +210,6 @@ def _coded(values: Any) -> tuple[Integers, Any]:
         codes = values.astype(np.intp, copy=False)
         if (highest := codes.view(np.uintp).max()) < 16:  # seen unsigned, negative numbers are huge
             return codes, np.arange(int(highest) + 1)
-    import pandas as pd
-
     codes, names = pd.factorize(values)
     return codes, names
 

@@ -148,7 +148,8 @@ def stratified(differences: Floats, subjects: Subjects, condition: Integers | No
 
 
 def _mixture(precision: Floats, products: Floats) -> Floats:
-    return (precision @ products.reshape(len(products), -1)).reshape(-1, *products.shape[1:])
+    sums: Floats = (precision @ products.reshape(len(products), -1)).reshape(-1, *products.shape[1:])
+    return sums
 
 
 def _valley(grid: Floats, deviance: Floats, default: float = 0.0) -> Floats:
@@ -163,4 +164,5 @@ def _valley(grid: Floats, deviance: Floats, default: float = 0.0) -> Floats:
     curvature = np.where(turning[at], before[at] + after[at] - 2 * here[at], nan)
     vertex = grid[at[0] + 1] + (grid[1] - grid[0]) * (before[at] - after[at]) / (2 * curvature)
     exact = deviance[-1] < deviance[-2] - 0.1  # the differences of a subject are all alike
-    return np.where(turning[at], vertex, np.where(exact, grid[-1], default))
+    best: Floats = np.where(turning[at], vertex, np.where(exact, grid[-1], default))
+    return best

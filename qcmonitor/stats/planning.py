@@ -149,7 +149,8 @@ def _drawn(truth: Floats, n: int, trials: int, rng: np.random.Generator) -> Floa
 def _sums(tables: Floats, weight: Floats | float = 1.0) -> Disagreement:
     size = tables.shape[-1]
     weights, squares = ((tables * weight**power).reshape(-1, size * size) for power in (1, 2))
-    return kappa_sums(*np.divmod(np.arange(size * size), size), weights, size, False, squares=squares)
+    first, second = np.divmod(np.arange(size * size), size)
+    return kappa_sums(first, second, weights, size, False, squares=squares)
 
 
 def _kappa(tables: Floats, weight: Floats | float = 1.0) -> Band:

@@ -10,6 +10,7 @@ from math import log, nan
 from typing import Any, Literal
 
 import numpy as np
+lazy from numpy.polynomial.chebyshev import chebpts1, chebvander
 
 from qcmonitor.stats.inputs import RatingsLike, measured
 from qcmonitor.stats.likelihood_search import FARTHEST, contour, lowest_point
@@ -181,8 +182,6 @@ def _interpolation(sizes: Integers) -> tuple[Floats, Floats]:
     """
     if len(sizes) <= _MOST_NODES:
         return sizes.astype(float), np.eye(len(sizes))
-    from numpy.polynomial.chebyshev import chebpts1, chebvander
-
     span, nodes = log(sizes[-1] / sizes[0]), chebpts1(_MOST_NODES)
     at_sizes = chebvander(2 * np.log(sizes / sizes[0]) / span - 1, _MOST_NODES - 1)
     shares = at_sizes @ np.linalg.inv(chebvander(nodes, _MOST_NODES - 1))

@@ -8,10 +8,15 @@ from pathlib import Path
 from typing import Any, Literal
 
 from sqlalchemy import URL, Connection, Engine, create_engine, event, exc, func, inspect, make_url, select
+lazy from alembic import command
+lazy from alembic.config import Config
+lazy from alembic.script import ScriptDirectory
+lazy from filelock import FileLock
 
 from qcmonitor.errors import UserError
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.permissions import create_private
+lazy from qcmonitor.store.schema import create_schema
 
 SCHEMA_VERSION = "0001"
 _WAIT_SECONDS = 600
@@ -77,8 +82,6 @@ class Database:
     def turn(self, job: Literal["cycle", "delivery"]) -> Iterator[None]:
         """Waits until no other process or thread is at this job. The system frees a dead process's lock."""
         if self.is_sqlite:
-            from filelock import FileLock
-
             lock = Path(f"{self.engine.url.database}-{job}")
             create_private(lock)  # so that all who share the study can take it
             with FileLock(lock):
@@ -89,17 +92,11 @@ class Database:
                 yield
 
     def _create_schema(self) -> None:
-        from qcmonitor.store.schema import create_schema
-
         with self.writing() as connection:
             if _schema_version(connection) is None:  # another process may have come first
                 create_schema(connection, SCHEMA_VERSION)
 
     def _migrate(self) -> None:
-        from alembic import command
-        from alembic.config import Config
-        from alembic.script import ScriptDirectory
-
         config = Config()
         config.set_main_option("script_location", "qcmonitor.migrations:")
         known = {script.revision for script in ScriptDirectory.from_config(config).walk_revisions()}

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 from sqlalchemy import Connection, Table
+lazy import pyarrow as pa
+lazy import pyarrow.csv
 
 from qcmonitor.store.bulk import Array
 
@@ -48,9 +50,6 @@ def _with_nulls(values: Array) -> Array:
 
 def _copy(cursor: Any, target: str, columns: list[Array]) -> None:
     """Arrow quotes every text and writes nothing for a null, which is how PostgreSQL tells "" from NULL."""
-    import pyarrow as pa
-    import pyarrow.csv
-
     rows = pa.table({str(index): _for_csv(values) for index, values in enumerate(columns)})
     text = pa.BufferOutputStream()
     pyarrow.csv.write_csv(rows, text, pyarrow.csv.WriteOptions(include_header=False))
@@ -60,8 +59,6 @@ def _copy(cursor: Any, target: str, columns: list[Array]) -> None:
 
 def _for_csv(values: Array) -> Any:
     """NaN becomes null, and bytes take PostgreSQL's hexadecimal form."""
-    import pyarrow as pa
-
     if isinstance(values[0], bytes):
         return pa.array([f"\\x{data.hex()}" for data in values], pa.large_string())
     return pa.array(values, from_pandas=True)

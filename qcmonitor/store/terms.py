@@ -5,10 +5,10 @@ A term's id is a hash of its text, so it is the same in every study whatever the
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import blake2b
-from typing import TYPE_CHECKING
 
 import numpy as np
 from sqlalchemy import Connection, select
+lazy import pyarrow as pa
 
 from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
@@ -17,9 +17,6 @@ from qcmonitor.store.base import audited, text
 from qcmonitor.store.bulk import rows_among
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.inserting import BATCH
-
-if TYPE_CHECKING:
-    import pyarrow as pa
 
 terms = audited("terms", text("text"), bulk=True)
 _HASH = blake2b(digest_size=8)
@@ -53,8 +50,6 @@ def each_text(connection: Connection, ids: Ints) -> Iterator[str]:
 
 def add_terms(entry: Entry, texts: Sequence[str] | pa.Array, ids: Ints) -> None:
     """Store those of the texts that are new. A text may be given twice."""
-    import pyarrow as pa
-
     every, order = pa.array(texts, pa.large_string()), np.argsort(ids)
     any_stored = entry.connection.scalar(select(terms.c.id).limit(1)) is not None
     for batch in stretches(ids[order], BATCH):

@@ -2,9 +2,9 @@
 
 from datetime import datetime
 from functools import partial
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
+lazy import pandas as pd
 
 from qcmonitor.config.base import duration_words
 from qcmonitor.errors import UserError
@@ -27,9 +27,6 @@ from qcmonitor.store.terms import id_of
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.workspace import Workspace
 from qcmonitor.times import moment
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _COLUMNS = "id kind task rater state summary advice fault signalled_at onset_at labels_since_onset raised_at"
 

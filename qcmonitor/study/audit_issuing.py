@@ -3,7 +3,6 @@
 import shutil
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING
 from uuid import uuid4
 
 from qcmonitor.audit import bundle
@@ -21,9 +20,7 @@ from qcmonitor.store.chain import head, last_entry_at
 from qcmonitor.store.cycle_log import chain_cycles
 from qcmonitor.study.auditing import REPORTS
 from qcmonitor.times import microseconds, moment
-
-if TYPE_CHECKING:
-    from qcmonitor.study.auditing import Auditing
+lazy from qcmonitor.study.auditing import Auditing
 
 
 def issue(

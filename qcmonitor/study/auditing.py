@@ -5,20 +5,30 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 from qcmonitor.errors import UserError
 from qcmonitor.store.alerts import recorded_rows
 from qcmonitor.study.workspace import Workspace
 from qcmonitor.times import moment
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from qcmonitor.audit.known_names import KnownNames
-    from qcmonitor.audit.pseudonyms import Pseudonyms
-    from qcmonitor.audit.verifying import Verification
-    from qcmonitor.config import Settings
+lazy from qcmonitor.audit.bundle import MANIFEST, PAGE
+lazy from qcmonitor.audit.known_names import (
+    KnownNames,
+    stored_texts,
+    with_new_labels,
+    with_people_without_labels,
+)
+lazy from qcmonitor.audit.pseudonym_key import key_of
+lazy from qcmonitor.audit.pseudonyms import Pseudonyms
+lazy from qcmonitor.audit.scope import Period, Scope
+lazy from qcmonitor.audit.settings_history import load_versions
+lazy from qcmonitor.audit.verifying import Verification, verify
+lazy from qcmonitor.config import Settings
+lazy from qcmonitor.store.auditing import add_pseudonym_key, issued_reports, pseudonym_key
+lazy from qcmonitor.store.chain import head
+lazy from qcmonitor.store.guards import restore_guards
+lazy from qcmonitor.study.audit_issuing import issue
 
 When = datetime | date | str | None
 REPORTS = Path("reports", "audit")
@@ -66,9 +76,6 @@ class Auditing(Workspace):
         `as_of` keeps to what had been recorded by then, and `start` and `end` to the labels made between
         them. A date includes its whole day. `reason` is why study.toml changed, if it has.
         """
-        from qcmonitor.audit.scope import Period
-        from qcmonitor.study.audit_issuing import issue
-
         period = Period(start=self._moment(start, time.min), end=self._moment(end, time.max))
         if period.start and period.end and period.start > period.end:
             raise UserError("The period ends before it starts. Swap --from and --to.")
@@ -84,9 +91,6 @@ class Auditing(Workspace):
 
     def audit_reports(self) -> list[IssuedReport]:
         """Those that were issued, oldest first."""
-        from qcmonitor.audit.scope import Scope
-        from qcmonitor.store.auditing import issued_reports
-
         with self.database.reading() as connection:
             rows = recorded_rows(connection, issued_reports)
         scopes = [Scope.model_validate_json(row["scope"]) for row in rows]
@@ -106,9 +110,6 @@ class Auditing(Workspace):
 
     def verify(self, against: str | os.PathLike[str] | None = None) -> Verification:
         """Check every stored row against the hash chain, and the chain and a bundle against each other."""
-        from qcmonitor.audit.bundle import MANIFEST, PAGE
-        from qcmonitor.audit.verifying import verify
-
         given = None if against is None else Path(against)
         if given and given.name in (MANIFEST, PAGE):
             given = given.parent
@@ -121,15 +122,11 @@ class Auditing(Workspace):
 
         `reason` is why they were gone. Every later report shows it, and an altered row still fails `verify`.
         """
-        from qcmonitor.store.guards import restore_guards
-
         with self._recording("restoration of triggers", reason) as entry:
             return restore_guards(entry)
 
     def pseudonyms(self) -> Pseudonyms:
         """Those of the audit report: `.apply(study.snapshot())` is safe to show to the sponsor."""
-        from qcmonitor.store.chain import head
-
         with self.database.reading() as connection:
             state = getattr(head(connection), "id", 0), self.settings
         if self._blinding is None or self._blinding[0] != state:
@@ -138,22 +135,11 @@ class Auditing(Workspace):
 
     def pseudonym_key(self) -> pd.DataFrame:
         """What each pseudonym and code stands for. It undoes the blinding, so it stays on site."""
-        from qcmonitor.audit.pseudonym_key import key_of
-
         pseudonyms = self.pseudonyms()
         with self.database.reading() as connection:
             return key_of(connection, pseudonyms)
 
     def _pseudonyms(self, settings: Settings, *, named: bool = False) -> Pseudonyms:
-        from qcmonitor.audit.known_names import (
-            KnownNames,
-            stored_texts,
-            with_new_labels,
-            with_people_without_labels,
-        )
-        from qcmonitor.audit.pseudonyms import Pseudonyms
-        from qcmonitor.audit.settings_history import load_versions
-
         key = self._key()
         with self.database.reading() as connection:
             self._names_in_labels = known = with_new_labels(connection, self._names_in_labels or KnownNames())
@@ -164,8 +150,6 @@ class Auditing(Workspace):
         )
 
     def _key(self) -> bytes:
-        from qcmonitor.store.auditing import add_pseudonym_key, pseudonym_key
-
         with self.database.reading() as connection:
             if key := pseudonym_key(connection):
                 return key

@@ -12,6 +12,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from textwrap import indent
 
+lazy import tomlkit
+
 from qcmonitor.config.environment import expand, spells_out_password
 from qcmonitor.errors import UserError
 from qcmonitor.store.chain import head
@@ -20,6 +22,7 @@ from qcmonitor.store.labels import count_labels
 from qcmonitor.store.permissions import make_private
 from qcmonitor.study.inbox import Inbox
 from qcmonitor.study.workspace import DATABASE
+lazy from qcmonitor.store.copying import copy_tables
 
 _SETTINGS = "study.toml"
 _MARK = b"qcmonitor backup"  # the archive's comment
@@ -78,8 +81,6 @@ class Backups(Inbox):
 
     def move_to_postgresql(self, url: str) -> Contents:
         """Copy the whole history into an empty PostgreSQL database, and have `study.toml` name it."""
-        from qcmonitor.store.copying import copy_tables
-
         if not self.database.is_sqlite:
             raise UserError(
                 "This study is on PostgreSQL already. To change servers, back it up, restore and move that."
@@ -105,8 +106,6 @@ class Backups(Inbox):
             return Contents.of(target)
 
     def _copy_database(self, database: Database, copy: Path) -> Contents:
-        from qcmonitor.store.copying import copy_tables
-
         if database.is_sqlite:
             with closing(database.engine.raw_connection()) as live, closing(sqlite3.connect(copy)) as target:
                 live.backup(target)
@@ -182,8 +181,6 @@ def _is_backup(file: Path) -> bool:
 
 def _with_database(settings: bytes, url: str | None) -> bytes:
     """With its comments and layout as they were."""
-    import tomlkit
-
     document = tomlkit.parse(settings.decode("utf-8-sig"))
     document.pop("database", None)
     if url:
@@ -192,8 +189,6 @@ def _with_database(settings: bytes, url: str | None) -> bytes:
 
 
 def _without_addresses(settings: bytes) -> bytes:
-    import tomlkit
-
     document = tomlkit.parse(settings.decode("utf-8-sig"))
     if "notify" not in document:
         return settings

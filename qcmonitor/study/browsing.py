@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
 from itertools import chain, islice
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -20,9 +20,9 @@ from qcmonitor.store.terms import id_of, texts_of
 from qcmonitor.study.memo import Memo
 from qcmonitor.study.workspace import Workspace
 from qcmonitor.times import moment
-
-if TYPE_CHECKING:
-    from qcmonitor.monitor.analysis import Analysis
+lazy from qcmonitor.monitor.analysis import Analysis
+lazy from qcmonitor.monitor.assessment import analyse_task
+lazy from qcmonitor.monitor.detail import notable_difference
 
 
 @dataclass(frozen=True)
@@ -96,8 +96,6 @@ class Browsing(Workspace):
 
         `order` is at, answer, reference or difference, which goes by size.
         """
-        from qcmonitor.monitor.detail import notable_difference
-
         index = self._index(task.task).get(task.name)
         if index is None or (pairs := index.pairs.get((result.rater, reference))) is None:
             return 0, []
@@ -157,8 +155,6 @@ class Browsing(Workspace):
         return self._indexes.get(task, version, partial(self._load_index, task))
 
     def _load_index(self, task: str) -> dict[str, _Index]:
-        from qcmonitor.monitor.assessment import analyse_task
-
         with self.database.reading() as connection:
             analyses = analyse_task(connection, self.settings, self._task(task))
             return {index.name: index for index in map(_indexed, analyses)}  # one analysis at a time

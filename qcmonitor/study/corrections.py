@@ -13,6 +13,8 @@ from qcmonitor.store.labels import TaskLabels, load_labels
 from qcmonitor.store.terms import add_terms, id_of, ids_of, texts_of
 from qcmonitor.study.workspace import Workspace
 from qcmonitor.times import moment
+lazy from qcmonitor.scales import scale_of
+lazy from qcmonitor.sources.cells.numbers import LARGEST
 
 
 @dataclass(frozen=True)
@@ -67,9 +69,6 @@ class Corrections(Workspace):
             entry.changes(task)
 
     def _answer(self, task: str, text: str) -> tuple[str | None, float]:
-        from qcmonitor.scales import scale_of
-        from qcmonitor.sources.cells.numbers import LARGEST
-
         scale = scale_of(self.settings.tasks[self._task(task)])
         if scale.files:
             raise UserError("To replace a mask, void its import and import the corrected files.")
@@ -103,6 +102,6 @@ class Corrections(Workspace):
         times = np.unique(rows.labelled_at[theirs])
         wanted = times if labelled_at is None else times[times == self._instant(labelled_at)]
         if len(wanted) != 1:
-            choices = ", ".join(moment(at).isoformat() for at in times)
+            choices = ", ".join(moment(at).isoformat() for at in times.tolist())
             raise UserError(f"{rater!r} labelled item {item!r} at {choices}. Choose one with --labelled-at.")
         return stored, int(np.flatnonzero(theirs & (rows.labelled_at == wanted[0]))[0])

@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qcmonitor.config import parse_settings
 from qcmonitor.errors import UserError
@@ -12,9 +11,10 @@ from qcmonitor.sources.guessing.drafts import Draft, Guess
 from qcmonitor.sources.words import listed
 from qcmonitor.study.drafting_text import REVIEW, settings_text
 from qcmonitor.words import count
-
-if TYPE_CHECKING:
-    from qcmonitor.sources.files import Opened
+lazy from qcmonitor.sources.decoding import ASSUMED
+lazy from qcmonitor.sources.files import Opened
+lazy from qcmonitor.sources.guessing.study import draft_from
+lazy from qcmonitor.sources.labels import labels_of
 
 
 @dataclass(frozen=True)
@@ -51,8 +51,6 @@ def start_study(
         )
     draft, sources = _example(), dict[Path, "Opened"]()
     if paths:
-        from qcmonitor.sources.guessing.study import draft_from
-
         draft, sources = draft_from(paths, encoding)
     text = settings_text(folder.resolve().name, draft)
     refusals = _refusals(text, list(sources.values()))
@@ -98,9 +96,6 @@ def _refusals(text: str, files: list[Opened]) -> list[str]:
         return [str(error)]
     refusals = []
     for file in files:
-        from qcmonitor.sources.decoding import ASSUMED
-        from qcmonitor.sources.labels import labels_of
-
         try:
             if labels_of(file, settings).encoding_assumed:
                 refusals.append(f"{file.name}: {ASSUMED}")

@@ -2,19 +2,18 @@
 
 import os
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from sqlalchemy import Connection
+lazy import numpy as np
+lazy import pandas as pd
 
 from qcmonitor.roles import Purpose, Tier
 from qcmonitor.store.labels import NOW, load_labels, logins_on, stored_tasks
 from qcmonitor.study.alerting import Alerting
 from qcmonitor.times import microseconds
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from qcmonitor.monitor.answers.listing import Ledger
+lazy from qcmonitor.monitor.answers.listing import Ledger, label_tables
+lazy from qcmonitor.monitor.crowd import CROWD, EXPERTS
 
 
 class Exporting(Alerting):
@@ -28,11 +27,6 @@ class Exporting(Alerting):
 
     def labels_to_reread(self, alert_id: int) -> pd.DataFrame:
         """The labels that an alert casts doubt on: its raters', from the onset until it ended."""
-        import numpy as np
-
-        from qcmonitor.monitor.answers.listing import label_tables
-        from qcmonitor.monitor.crowd import CROWD, EXPERTS
-
         alert, settings = self.alert(alert_id), self.settings
         task, tiers = settings.task_of(alert.task), [] if alert.concerns else [Tier.RESEARCHER]
         if alert.task != task and alert.task.endswith(f"/{CROWD}"):
@@ -52,8 +46,6 @@ class Exporting(Alerting):
             return _joined(label_tables(ledger, keep))
 
     def _label_tables(self, task: str | None) -> Iterator[pd.DataFrame]:
-        from qcmonitor.monitor.answers.listing import label_tables
-
         with self.database.reading() as connection:
             stored = stored_tasks(connection)
             tasks = stored if task is None else [task if task in stored else self._task(task)]
@@ -61,16 +53,12 @@ class Exporting(Alerting):
                 yield from label_tables(self._ledger(connection, name))
 
     def _ledger(self, connection: Connection, task: str, **only: Any) -> Ledger:
-        from qcmonitor.monitor.answers.listing import Ledger
-
         stored = load_labels(connection, task, **only)
         return Ledger(connection, self.settings, task, stored, folder=self.folder)
 
 
 def _joined(tables: Iterator[pd.DataFrame]) -> pd.DataFrame:
     """Most columns of text are the same in block after block, and then share their memory."""
-    import pandas as pd
-
     blocks = [_plain(next(tables))]
     for table in map(_plain, tables):
         last = blocks[-1].select_dtypes("str")

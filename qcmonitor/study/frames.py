@@ -1,18 +1,17 @@
 """Stored rows as the DataFrames that the API returns."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    import pandas as pd
+lazy import pandas as pd
+
+type Frame = pd.DataFrame  # for the fields of a dataclass, which would otherwise load pandas
 
 _FIGURES = ("estimate", "ci_low", "ci_high")  # numbers, even where all are undefined
 
 
 def frame_of(rows: Iterable[Mapping[Any, Any]], columns: Sequence[str]) -> pd.DataFrame:
     """Columns named `..._at` become times in UTC, from microseconds or from datetimes."""
-    import pandas as pd
-
     listed = list(rows)
     frame = pd.DataFrame(
         {name: pd.Series([row.get(name) for row in listed], dtype=object) for name in columns}

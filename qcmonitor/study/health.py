@@ -2,9 +2,9 @@
 
 import json
 from datetime import timedelta
-from typing import TYPE_CHECKING
 
 from sqlalchemy import RowMapping
+lazy import pandas as pd
 
 from qcmonitor.config.base import duration_words
 from qcmonitor.store.results import logged_cycles
@@ -12,9 +12,7 @@ from qcmonitor.study.frames import frame_of
 from qcmonitor.study.running import Running, problems
 from qcmonitor.times import moment
 from qcmonitor.words import count
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from qcmonitor.notify.courier import owed
 
 _SLACK = timedelta(seconds=10)  # to start up, and to let the inbox settle
 
@@ -29,8 +27,6 @@ class Health(Running):
 
     def troubles(self) -> list[str]:
         """What `check` finds besides the alerts."""
-        from qcmonitor.notify.courier import owed
-
         with self.database.reading() as connection:
             last = logged_cycles(connection, latest=1)
         found = self._cycle_problems(last[0]) if last else ["No cycle has run yet. Start `qcmonitor watch`."]

@@ -3,16 +3,21 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy import pandas as pd
 
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.workspace import Workspace
 from qcmonitor.words import count
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from qcmonitor.sources.labels import LabelFile
+lazy from qcmonitor.config.settings import name_key
+lazy from qcmonitor.monitor.outlines.files import paths_of
+lazy from qcmonitor.monitor.outlines.importing import mask_import
+lazy from qcmonitor.scales import tasks_with_files
+lazy from qcmonitor.sources.garbled_names import refuse_garbled_names
+lazy from qcmonitor.sources.labels import LabelFile, declared_raters, read_labels
+lazy from qcmonitor.store.imports import list_imports, store_labels, void_import
+lazy from qcmonitor.store.labels import label_rows, names_in_live_labels
+lazy from qcmonitor.store.terms import id_of, ids_of, texts_of
 
 
 @dataclass(frozen=True)
@@ -48,8 +53,6 @@ class Importing(Workspace):
         dry_run: bool = False,
     ) -> Imported:
         """Store all of a file's or a DataFrame's labels, or none. Those already stored are only counted."""
-        from qcmonitor.sources.labels import read_labels
-
         given = Path(labels) if isinstance(labels, str | os.PathLike) else labels
         self.progress(f"Reading {given.name if isinstance(given, Path) else 'the labels'}")
         options = {"source": source, "rater": rater, "labelled_at": labelled_at, "encoding": encoding}
@@ -57,11 +60,6 @@ class Importing(Workspace):
         return self._import_file(file, dry_run=dry_run)
 
     def _import_file(self, file: LabelFile, *, dry_run: bool = False) -> Imported:
-        from qcmonitor.monitor.outlines.importing import mask_import
-        from qcmonitor.scales import tasks_with_files
-        from qcmonitor.sources.garbled_names import refuse_garbled_names
-        from qcmonitor.store.imports import store_labels
-
         refuse_garbled_names(file, known=self._known_among, live=self._live_among)
         about = {name: getattr(file, name) for name in ("name", "sha256", "source", "rows", "without_answer")}
         with mask_import(file, tasks_with_files(self.settings), self.folder) as masks:
@@ -86,29 +84,17 @@ class Importing(Workspace):
         )
 
     def _known_among(self, names: list[str]) -> set[str]:
-        from qcmonitor.config.settings import name_key
-        from qcmonitor.sources.labels import declared_raters
-        from qcmonitor.store.terms import ids_of, texts_of
-
         declared = set(map(name_key, declared_raters(self.settings)))
         with self.database.reading() as connection:
             stored = texts_of(connection, ids_of(names)).values()
         return {*stored, *(name for name in names if name_key(name) in declared)}
 
     def _live_among(self, names: list[str]) -> set[str]:
-        from qcmonitor.store.labels import names_in_live_labels
-
         with self.database.reading() as connection:
             return names_in_live_labels(connection, names)
 
     def _stored_between(self, task: str, start: int, stop: int) -> pd.DataFrame:
         """By which a reader tells an edited annotation from one that was only starred."""
-        import pandas as pd
-
-        from qcmonitor.monitor.outlines.files import paths_of
-        from qcmonitor.store.labels import label_rows
-        from qcmonitor.store.terms import id_of, texts_of
-
         with self.database.reading() as connection:
             rows = label_rows(connection, id_of(task), between=(start, stop))
             rows = rows[rows.live]
@@ -119,8 +105,6 @@ class Importing(Workspace):
 
     def imports(self, *, latest: int | None = None) -> pd.DataFrame:
         """Every import, or the `latest` so many, with its file's hash and its counts."""
-        from qcmonitor.store.imports import list_imports
-
         columns = (
             "id recorded_at actor name source sha256 rows stored known without_answer voided_at void_reason"
         )
@@ -133,7 +117,5 @@ class Importing(Workspace):
         A rater stays scored on a voided answer that is changed after a higher tier has read the item,
         unless the file was `misread`, so that its answers were never the raters' own.
         """
-        from qcmonitor.store.imports import void_import
-
         with self._recording("void", reason) as entry:
             return void_import(entry, import_id, misread=misread)

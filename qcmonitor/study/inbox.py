@@ -8,9 +8,12 @@ from contextlib import contextmanager
 from itertools import chain, count
 from pathlib import Path
 
+lazy from filelock import FileLock
+
 from qcmonitor.store.database import DatabaseUnavailableError
 from qcmonitor.study.failures import explained
 from qcmonitor.study.importing import Imported, Importing
+lazy from qcmonitor.sources.files import MASK_ENDINGS
 
 SETTLE_SECONDS = 2.0  # a file that changed more recently may still be arriving
 PATIENCE_SECONDS = 60.0  # and a copy can stall for this long
@@ -33,8 +36,6 @@ class Inbox(Importing):
 
     def _is_for_import(self, file: Path) -> bool:
         """A mask whose name no source can read is there for a table to refer to, and stays."""
-        from qcmonitor.sources.files import MASK_ENDINGS
-
         if not file.name.lower().endswith(MASK_ENDINGS):
             return True
         sources = self.settings.sources.values()
@@ -69,8 +70,6 @@ class Inbox(Importing):
 
     @contextmanager
     def _inbox_held(self) -> Iterator[Path]:
-        from filelock import FileLock
-
         (inbox := self.folder / "inbox").mkdir(exist_ok=True)
         with FileLock(inbox / ".lock"):
             yield inbox
@@ -121,6 +120,4 @@ def _free_name(file: Path, folder: Path) -> Path:
 
 
 def _is_image(file: Path) -> bool:
-    from qcmonitor.sources.files import MASK_ENDINGS
-
     return file.name.lower().endswith((*MASK_ENDINGS, ".dcm"))

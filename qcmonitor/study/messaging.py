@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
@@ -14,18 +13,26 @@ from qcmonitor.store.labels import NOW
 from qcmonitor.store.results import first_cycle_at
 from qcmonitor.study.workspace import Workspace
 from qcmonitor.times import moment
-
-if TYPE_CHECKING:
-    from qcmonitor.notify.announcements import Announcement, Trouble
-    from qcmonitor.notify.courier import Courier, Delivered
-    from qcmonitor.notify.messages import Message
+lazy from qcmonitor.notify.announcements import (
+    Announcement,
+    Trouble,
+    announcement,
+    digest,
+    escalation,
+    for_coordinator,
+)
+lazy from qcmonitor.notify.courier import Courier, Delivered
+lazy from qcmonitor.notify.destinations import destinations
+lazy from qcmonitor.notify.letters import for_raters
+lazy from qcmonitor.notify.messages import Message, load_messages
+lazy from qcmonitor.notify.transport import send
+lazy from qcmonitor.reports.pack import MOST_MAILED_BYTES, pack_files
+lazy from qcmonitor.store.outbox import covered_topics, delivered_packs, enqueue
 
 
 class Messaging(Workspace):
     def messages(self, *, waiting: bool = False, up_to: int = NOW) -> list[Message]:
         """Every message, with where and when it arrived; or only those that are still in the outbox."""
-        from qcmonitor.notify.messages import load_messages
-
         with self.database.reading() as connection:
             return load_messages(connection, waiting=waiting, up_to=up_to)
 
@@ -38,10 +45,6 @@ class Messaging(Workspace):
 
         Returns, for each destination, why it failed or else None.
         """
-        from qcmonitor.notify.announcements import announcement
-        from qcmonitor.notify.destinations import destinations
-        from qcmonitor.notify.transport import send
-
         settings = self.settings
         if not (chosen := destinations(settings, "rater" if rater else "escalation", rater)):
             where = f"for {rater!r} under [notify.raters]" if rater else "to urls under [notify]"
@@ -59,8 +62,6 @@ class Messaging(Workspace):
 
     def _announce(self, snapshot: Snapshot | None = None, troubles: Sequence[Trouble] = ()) -> None:
         """Write what no message covers yet: to raters, and with a cycle's snapshot to the coordinator too."""
-        from qcmonitor.store.outbox import enqueue
-
         notify = self.settings.notify
         if notify.urls or notify.escalate_to or notify.raters:
             with self.database.recording("message", actor=MONITOR) as entry:
@@ -70,11 +71,6 @@ class Messaging(Workspace):
     def _news(
         self, connection: Connection, snapshot: Snapshot | None, troubles: Sequence[Trouble]
     ) -> list[Announcement]:
-        from qcmonitor.notify.announcements import digest, escalation, for_coordinator
-        from qcmonitor.notify.destinations import destinations
-        from qcmonitor.notify.letters import for_raters
-        from qcmonitor.store.outbox import covered_topics, delivered_packs
-
         settings, now = self.settings, self.now()
         covered, packs = covered_topics(connection), load_packs(connection)
         news: list[Announcement | None] = []
@@ -90,13 +86,9 @@ class Messaging(Workspace):
 
     @cached_property
     def _courier(self) -> Courier:
-        from qcmonitor.notify.courier import Courier
-
         return Courier(self._mailed_files)
 
     def _mailed_files(self, pack: Pack) -> list[tuple[str, bytes]]:
-        from qcmonitor.reports.pack import MOST_MAILED_BYTES, pack_files
-
         settings, materials = self.settings, self.folder / "materials"
         files = pack_files(
             pack, settings, materials, with_items=settings.notify.send_items, room=MOST_MAILED_BYTES

@@ -7,6 +7,7 @@ from datetime import datetime
 from pathlib import Path
 
 from sqlalchemy import Connection
+lazy import pandas as pd
 
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.alerts import MONITOR
@@ -21,6 +22,10 @@ from qcmonitor.study.failures import attempt
 from qcmonitor.study.importing import Importing
 from qcmonitor.study.messaging import Messaging
 from qcmonitor.study.results import Results
+lazy from qcmonitor.reports.pack import PAGE, pack_files
+lazy from qcmonitor.retraining.scoring import score_pack
+lazy from qcmonitor.scales import scale_of
+lazy from qcmonitor.sources.labels import read_labels
 
 
 class Packs(Messaging, Results, Importing):
@@ -36,8 +41,6 @@ class Packs(Messaging, Results, Importing):
 
     def write_pack(self, pack_id: int, folder: str | os.PathLike[str]) -> Path:
         """Write the whole pack for its rater into a new or empty folder, and return its page."""
-        from qcmonitor.reports.pack import PAGE, pack_files
-
         if (pack := self.pack(pack_id)).state == "withdrawn":
             raise UserError(
                 f"Pack {pack_id} was withdrawn. `qcmonitor packs` shows whether another replaced it."
@@ -60,11 +63,6 @@ class Packs(Messaging, Results, Importing):
 
     def submit_answers(self, pack_id: int, answers: Mapping[str, str | float]) -> Pack:
         """Store some or all of a test's answers, by item, as training labels. The last one has it scored."""
-        import pandas as pd
-
-        from qcmonitor.scales import scale_of
-        from qcmonitor.sources.labels import read_labels
-
         with self.database.reading() as connection:
             pack = _find(connection, pack_id, unfinished=True)
         if pack.exam is None:
@@ -126,8 +124,6 @@ class Packs(Messaging, Results, Importing):
                     self._score(pack.id)
 
     def _score(self, pack_id: int) -> None:
-        from qcmonitor.retraining.scoring import score_pack
-
         with self.database.recording("pack scored", actor=MONITOR) as entry:
             score_pack(entry, self.settings, _find(entry.connection, pack_id))
 

@@ -1,17 +1,13 @@
 """What the last cycle found."""
 
-from typing import TYPE_CHECKING
+lazy import pandas as pd
 
 from qcmonitor.monitor.snapshot import Snapshot, load_snapshot
 from qcmonitor.scales.figures import Figures, OutlineFigures
 from qcmonitor.store.results import stored_details
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.workspace import Workspace
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from qcmonitor.monitor.detail import RaterDetail
+lazy from qcmonitor.monitor.detail import RaterDetail
 
 _ESTIMATE = ("metric", "pairs", "estimate", "ci_low", "ci_high")
 _NESTED = ("latest", "blind", "classes", "outlines")  # figures that fit no single cell
@@ -76,8 +72,6 @@ class Results(Workspace):
 
     def details(self, name: str, rater: str | None = None) -> dict[str, RaterDetail]:
         """What each rater's page plots, for a `TaskResult.name`."""
-        from qcmonitor.monitor.detail import RaterDetail
-
         with self.database.reading() as connection:
             stored = stored_details(connection, name, rater)
         return {who: RaterDetail.model_validate_json(text) for who, text in stored.items()}

@@ -1,7 +1,6 @@
 """Assigns packs, by itself after an alert or when a person asks."""
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING
 
 from qcmonitor.errors import UserError
 from qcmonitor.monitor.alerts import MONITOR, PACK_HELD, add_step
@@ -15,9 +14,8 @@ from qcmonitor.study.alerting import Alerting, find_alert
 from qcmonitor.study.failures import attempt
 from qcmonitor.study.packs import Packs
 from qcmonitor.words import listed
-
-if TYPE_CHECKING:
-    from qcmonitor.retraining.composing import Draft
+lazy from qcmonitor.retraining.composing import Composer, Draft
+lazy from qcmonitor.retraining.evidence import task_reads
 
 ByRater = Mapping[str, Mapping[int, Finding]]  # and then by alert
 
@@ -108,9 +106,6 @@ class Retraining(Packs, Alerting):
         return assigning.open_pack(load_packs(entry.connection), self.settings, draft.task, draft.rater)
 
     def _drafts(self, task: str, by_rater: ByRater) -> list[Draft]:
-        from qcmonitor.retraining.composing import Composer
-        from qcmonitor.retraining.evidence import task_reads
-
         self.progress(f"Putting together a pack on {task}")
         with self.database.reading() as connection:
             composer = Composer(connection, self.settings, task, self.materials())

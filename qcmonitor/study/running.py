@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from qcmonitor.monitor.alerts import MONITOR, Alert, reconcile
 from qcmonitor.monitor.gaps import find_gaps
@@ -20,12 +19,13 @@ from qcmonitor.study.retraining import Retraining
 from qcmonitor.study.sampling import Sampling
 from qcmonitor.times import moment
 from qcmonitor.words import count, listed
-
-if TYPE_CHECKING:
-    from qcmonitor.notify.announcements import Trouble
-    from qcmonitor.notify.courier import Delivered
+lazy from qcmonitor.monitor.cycle import recompute, record_settings
+lazy from qcmonitor.notify.announcements import Trouble, news_of_packs
+lazy from qcmonitor.notify.courier import Delivered
+lazy from qcmonitor.reports.report_folder import write_report
 
 _NEARLY = 0.75  # of the interval: a cycle that had to wait must not make the next one look early
+type _Delivered = Delivered  # a dataclass would load the name at once
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class Cycle:
     report: Path | None
     open_alerts: int
     notes: list[str]  # on new raters, tasks that left the settings, its draws, and packs
-    delivered: Delivered
+    delivered: _Delivered
 
     @property
     def summary(self) -> str:
@@ -113,10 +113,6 @@ class Running(Retraining, Sampling, Inbox):
 
     def _cycle(self, troubles: dict[str, str], *, report: bool, reason: str, draw: bool) -> Cycle:
         """Each step starts from what is stored, so the next cycle finishes whatever this one could not."""
-        from qcmonitor.monitor.cycle import recompute, record_settings
-        from qcmonitor.notify.announcements import news_of_packs
-        from qcmonitor.notify.courier import Delivered
-
         database, settings = self.database, self.settings
         with database.writing() as connection:
             cycle_id = log_start(connection, database.clock())
@@ -177,8 +173,6 @@ class Running(Retraining, Sampling, Inbox):
         return {result.rater for result in self.snapshot().raters} if changed else set()
 
     def _write_report(self, snapshot: Snapshot) -> Path:
-        from qcmonitor.reports.report_folder import write_report
-
         self.progress("Writing the report")
         with self.database.reading() as connection:
             version = fingerprints(connection)
@@ -188,8 +182,6 @@ class Running(Retraining, Sampling, Inbox):
 
     def _to_tell(self, failures: dict[str, str], troubles: dict[str, str]) -> list[Trouble]:
         """A lasting failure is told weekly. Reasons and file names can name patients, so they stay here."""
-        from qcmonitor.notify.announcements import Trouble
-
         week = f"{self.now():%G-%V}"
         steps = [*(f"computing {task}" for task in failures if task in self.settings.tasks), *troubles]
         found = [

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import timedelta
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, cast, get_args
+from typing import cast, get_args
 
 from qcmonitor.config.sampling import SampleDesign
 from qcmonitor.config.settings import name_key
@@ -18,14 +18,14 @@ from qcmonitor.monitor.snapshot import current_fingerprints, load_snapshot
 from qcmonitor.roles import Tier
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.draws import Draw, draws, load_draws, load_picks
+from qcmonitor.study.frames import Frame
 from qcmonitor.study.output_files import draft_of
 from qcmonitor.study.worklists import Worklists, tier_named
 from qcmonitor.words import count, listed
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from qcmonitor.sampling.drawing import Request
+lazy from qcmonitor.monitor.draws.matching import Line
+lazy from qcmonitor.sampling.drawing import Request, make_draw
+lazy from qcmonitor.sampling.worklists import worklist_of
+lazy from qcmonitor.sources.spreadsheet import write_csv
 
 WORKLISTS = "worklists"
 _MOST_SEED = 2**53  # which JSON readers still hold exactly
@@ -38,7 +38,7 @@ class Drawn:
     id: int
     tier: str
     seed: int
-    worklist: pd.DataFrame
+    worklist: Frame
     rereads: int
     second_reads: int
     path: Path | None
@@ -82,8 +82,6 @@ class Sampling(Worklists):
         """
         if not 1 <= size <= _MOST_SIZE:
             raise UserError(f"The size must be from 1 to {_MOST_SIZE:,} items a task.")
-        from qcmonitor.sampling.drawing import Request
-
         chosen = tier_named(tier)
         defaults = self.settings.sampling.of(chosen)
         request = Request(
@@ -123,8 +121,6 @@ class Sampling(Worklists):
         return [drawn for tier in tiers if (drawn := self._draw_at_rate(tier))]
 
     def _draw_at_rate(self, tier: Tier) -> Drawn | None:
-        from qcmonitor.sampling.drawing import Request
-
         settings, rules = self.settings, self.settings.sampling.of(tier)
         failures = self.snapshot().failures
         request = Request(
@@ -158,11 +154,6 @@ class Sampling(Worklists):
 
     def _draw(self, entry: Entry, request: Request, path: Path | None, files: ExitStack) -> Drawn | None:
         """The worklist is written within the entry, and takes its name when `files` closes."""
-        from qcmonitor.monitor.draws.matching import Line
-        from qcmonitor.sampling.drawing import make_draw
-        from qcmonitor.sampling.worklists import worklist_of
-        from qcmonitor.sources.spreadsheet import write_csv
-
         draft = path and files.enter_context(draft_of(path, self.folder, if_stuck=_STILL_RECORDED))
         if (draw_id := make_draw(entry, self.settings, request, self.progress)) is None:
             return None

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from sqlalchemy import Connection, RowMapping
+lazy from werkzeug.security import check_password_hash
 
 from qcmonitor.errors import UserError
 from qcmonitor.store import accounts as store
@@ -89,8 +90,6 @@ class SigningIn(Users):
 
     def _verified(self, name: str, password: str, address: str) -> RowMapping:
         """An attempt counts before it is checked, so that guesses made all at once gain nothing."""
-        from werkzeug.security import check_password_hash
-
         key, now = account_key(name), self._clock()
         with self.database.writing() as connection:
             for column, value in (("account", key), ("address", address)):

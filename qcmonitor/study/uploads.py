@@ -6,17 +6,15 @@ import threading
 from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, Any
 
 from qcmonitor.errors import UserError
-from qcmonitor.study.frames import frame_of
+from qcmonitor.study.frames import Frame, frame_of
 from qcmonitor.study.importing import Imported, Importing
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from qcmonitor.sources.files import Opened
-    from qcmonitor.sources.labels import LabelFile
+lazy from qcmonitor.monitor.outlines.importing import FOLDER as MASKS
+lazy from qcmonitor.sources.files import Opened, open_label_studio, opened, refusals_naming
+lazy from qcmonitor.sources.labels import LabelFile, labels_of
+lazy from qcmonitor.sources.tables.table import FOLDER
 
 WEBHOOK = "Label Studio webhook"
 _LONGEST_NAME = 200  # bytes
@@ -45,7 +43,7 @@ class Upload:
 class Preview:
     upload: Upload
     found: Imported
-    contents: pd.DataFrame  # a row for each task and rater: `labels`, `first_at` and `last_at`
+    contents: Frame  # a row for each task and rater: `labels`, `first_at` and `last_at`
 
 
 class Uploads(Importing):
@@ -69,8 +67,6 @@ class Uploads(Importing):
 
     def import_webhook(self, body: Any, *, source: str | None = None) -> Imported | None:
         """Store the answers in one of Label Studio's events, and no more of it. None where it has none."""
-        from qcmonitor.sources.files import open_label_studio, refusals_naming
-
         if not isinstance(body, dict) or not isinstance(body.get("action"), str):
             raise UserError("This is not a Label Studio webhook's body, which is an object with an `action`.")
         annotation = body.get("annotation")
@@ -91,8 +87,6 @@ class Uploads(Importing):
             return self._import_file(labels)
 
     def _read_upload(self, upload: Upload) -> LabelFile:
-        from qcmonitor.sources.files import opened
-
         if not upload.path.exists():
             raise UserError("This upload was imported or discarded already. Choose the file again.")
         self.progress(f"Reading {upload.path.name}")
@@ -100,10 +94,6 @@ class Uploads(Importing):
             return self._read_sent(file, **upload.how)
 
     def _read_sent(self, file: Opened, **how: str | None) -> LabelFile:
-        from qcmonitor.monitor.outlines.importing import FOLDER as MASKS
-        from qcmonitor.sources.labels import labels_of
-        from qcmonitor.sources.tables.table import FOLDER
-
         settings = self.settings
         if file.format in ("mask", "dicom_seg"):
             raise UserError("it is a mask, whose file must stay on the server. Put it in the study's inbox/.")

@@ -8,6 +8,7 @@ from enum import StrEnum
 from typing import Any, Self
 
 from sqlalchemy import Connection
+lazy from werkzeug.security import generate_password_hash
 
 from qcmonitor.config.settings import name_key
 from qcmonitor.errors import UserError, suggestion
@@ -111,8 +112,6 @@ def checked_name(given: str) -> str:
 
 
 def hash_password(password: str, name: str) -> str:
-    from werkzeug.security import generate_password_hash
-
     if len(password) < SHORTEST_PASSWORD:
         raise UserError(f"A password needs at least {SHORTEST_PASSWORD} characters. A few words will do.")
     if len(set(password)) < 5 or name_key(password) == name_key(name):

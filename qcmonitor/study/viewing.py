@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from hashlib import sha256
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 from weakref import ref
 
 from sqlalchemy import Connection
+lazy import pandas as pd
 
 from qcmonitor.config import Settings
 from qcmonitor.config.settings import name_key
@@ -24,14 +25,11 @@ from qcmonitor.store.results import fingerprints, last_changes, logged_cycles, s
 from qcmonitor.study.auditing import Auditing, IssuedReport
 from qcmonitor.study.health import Health
 from qcmonitor.study.memo import Memo
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from qcmonitor.audit.pseudonyms import Pseudonyms
-    from qcmonitor.monitor.detail import RaterDetail
-    from qcmonitor.reports.overview import Overview
-    from qcmonitor.reports.rater import Section
+lazy from qcmonitor.audit.bundle import MANIFEST, Manifest
+lazy from qcmonitor.audit.pseudonyms import Pseudonyms
+lazy from qcmonitor.monitor.detail import RaterDetail
+lazy from qcmonitor.reports.overview import Overview, overview
+lazy from qcmonitor.reports.rater import Section, section
 
 ByRater = dict[str, "RaterDetail"]
 Work = tuple[TaskResult, RaterResult]  # one rater's, on one task
@@ -53,8 +51,6 @@ class View:
 
     @cached_property
     def overview(self) -> Overview:
-        from qcmonitor.reports.overview import overview
-
         return overview(self.snapshot, self.details)
 
     @cached_property
@@ -82,8 +78,6 @@ class View:
         return alert.kind in CHARTED_KINDS and tiers != {Tier.ALGORITHM.word}
 
     def section(self, task: TaskResult, result: RaterResult) -> Section:
-        from qcmonitor.reports.rater import section
-
         alerts = [a for a in self.snapshot.alerts if a.task == task.name and result.rater in a.concerns]
         return section(
             task, result, self.details[task.name].get(result.rater), alerts, self.snapshot.settings
@@ -132,8 +126,6 @@ class Viewing(Auditing, Health):
 
     def own_trends(self, rater: str) -> list[Section]:
         """A rater's rolling figures on each task. They name no item, and no alert, which can name others."""
-        from qcmonitor.reports.rater import section
-
         view, sections = self.view(), []
         for task, result in view.work_of(rater):
             detail = view.details[task.name].get(result.rater)
@@ -188,8 +180,6 @@ class Viewing(Auditing, Health):
 
     def report_files(self, report: IssuedReport) -> dict[str, Path]:
         """By name. Empty where its folder has gone, or now holds another report, which might name raters."""
-        from qcmonitor.audit.bundle import MANIFEST, Manifest
-
         try:
             manifest = Manifest.model_validate_json((report.folder / MANIFEST).read_bytes())
         except OSError, ValueError:
@@ -208,8 +198,6 @@ class Viewing(Auditing, Health):
         return lines.drop(columns="reader", errors="ignore")
 
     def _load_view(self, connection: Connection, settings: Settings, computed: Mapping[str, str]) -> View:
-        from qcmonitor.monitor.detail import RaterDetail
-
         def load(name: str) -> ByRater:
             stored = stored_details(connection, name)
             return {rater: RaterDetail.model_validate_json(text) for rater, text in stored.items()}

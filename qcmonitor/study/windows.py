@@ -3,17 +3,21 @@
 import os
 from collections.abc import Iterator
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+lazy import numpy as np
+lazy import pandas as pd
+lazy import pyarrow as pa
 
 from qcmonitor.allocator import give_back
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.workspace import Workspace
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from qcmonitor.monitor.analysis import Analysis
+lazy from qcmonitor.config.settings import FIRST_WINDOW
+lazy from qcmonitor.monitor.analysis import Analysis
+lazy from qcmonitor.monitor.answers.listing import utc_times
+lazy from qcmonitor.monitor.assessment import analyse_task
+lazy from qcmonitor.monitor.reliability import rolling
 
 _TEXTS = ("task", "rater", "reference")
 _NUMBERS = ("labelled_at", "pairs", "estimate", "ci_low", "ci_high")
@@ -31,8 +35,6 @@ class Windows(Workspace):
         return self._save_tables(chain(tables, [_table([])]), output)  # which has a header at least
 
     def _series(self, task: str, rater: str | None) -> Iterator[Series]:
-        from qcmonitor.monitor.assessment import analyse_task
-
         names = set[str]()
         with self.database.reading() as connection:
             for analysis in analyse_task(connection, self.settings, self._task(task)):
@@ -44,11 +46,6 @@ class Windows(Workspace):
 
 
 def _windows(analysis: Analysis, rater: str | None) -> Iterator[Series]:
-    import numpy as np
-
-    from qcmonitor.config.settings import FIRST_WINDOW
-    from qcmonitor.monitor.reliability import rolling
-
     for code, references in analysis.scored.items():
         name = analysis.question.raters[code]
         wanted = rater is None or analysis.settings.same_person(rater, name)
@@ -66,11 +63,6 @@ def _windows(analysis: Analysis, rater: str | None) -> Iterator[Series]:
 
 def _table(series: list[Series]) -> pd.DataFrame:
     """Empties the series a column at a time, as the table can take more memory than the task."""
-    import numpy as np
-    import pandas as pd
-
-    from qcmonitor.monitor.answers.listing import utc_times
-
     if not series:
         return frame_of([], [*_TEXTS, *_NUMBERS])
     lengths, numbers = [len(one["pairs"]) for one in series], {}
@@ -85,9 +77,6 @@ def _table(series: list[Series]) -> pd.DataFrame:
 
 def _repeated(texts: list[str], lengths: list[int]) -> Any:
     """The runs of one text share their memory."""
-    import pandas as pd
-    import pyarrow as pa
-
     longest = dict(sorted(zip(texts, lengths, strict=True)))
     runs = {text: pa.repeat(pa.scalar(text, pa.large_string()), most) for text, most in longest.items()}
     parts = [runs[text][:length] for text, length in zip(texts, lengths, strict=True)]

@@ -1,9 +1,10 @@
 """Past draws, and what is left to read of their worklists."""
 
 from collections import Counter
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
+lazy import numpy as np
+lazy import pandas as pd
 
 from qcmonitor.errors import UserError, suggestion
 from qcmonitor.monitor.snapshot import load_snapshot
@@ -23,11 +24,9 @@ from qcmonitor.store.draws import (
 from qcmonitor.store.terms import id_of, texts_of
 from qcmonitor.study.frames import frame_of
 from qcmonitor.study.results import Results
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from qcmonitor.sampling.drawing import Repeated
+lazy from qcmonitor.monitor.questions import load_questions
+lazy from qcmonitor.sampling.drawing import Repeated, repeat_draw
+lazy from qcmonitor.sampling.worklists import shown_to, worklist_of
 
 _DRAWS = "draw task tier design seed drawn_at actor readers frame drawn read"
 
@@ -81,8 +80,6 @@ class Worklists(Results):
 
     def draw_frame(self, draw: int) -> pd.DataFrame:
         """Every item that a draw could have chosen, with its stratum and probability. Not for readers."""
-        import pandas as pd
-
         frames = []
         with self.database.reading() as connection:
             for task, again in _repeated(connection, draw).items():
@@ -107,10 +104,6 @@ class Worklists(Results):
         A reader gets the lines that name them. With `tier` they also get that tier's lines for anybody,
         except the items of their own packs.
         """
-        import numpy as np
-
-        from qcmonitor.sampling.worklists import shown_to, worklist_of
-
         with self.database.reading() as connection:
             heads = load_draws(connection) if draw is None else {draw: _find(connection, draw)}
             wanted = [d.id for d in heads.values() if tier is None or d.tier is tier_named(tier)]
@@ -129,14 +122,10 @@ class Worklists(Results):
             return worklist_of(connection, picks, heads)
 
     def _outstanding(self, connection: Connection, latest: bool) -> Picks:
-        import numpy as np
-
         snapshot = load_snapshot(connection, self.settings, self.now(), ended_alerts=False)
         known: dict[str, Workflow] = {result.task: result.workflow for result in reversed(snapshot.tasks)}
         drawn = [(draw, task) for draw, task in drawn_tasks(connection) if task in self.settings.tasks]
         for task in {task for _, task in drawn if latest and task in snapshot.out_of_date}:
-            from qcmonitor.monitor.questions import load_questions
-
             known[task] = next(load_questions(connection, self.settings, task)).workflow
         seen = {(progress.draw, task) for task, workflow in known.items() for progress in workflow.draws}
         unseen = [(draw, task) for draw, task in drawn if (draw, task) not in seen]
@@ -157,8 +146,6 @@ def _find(connection: Connection, draw_id: int) -> Draw:
 
 
 def _repeated(connection: Connection, draw_id: int) -> dict[str, Repeated]:
-    from qcmonitor.sampling.drawing import repeat_draw
-
     tier = _find(connection, draw_id).tier
     tasks = [task for draw, task in drawn_tasks(connection) if draw == draw_id]
     return {task: repeat_draw(connection, task, tier, draw_id) for task in tasks}

@@ -8,7 +8,9 @@ from contextlib import AbstractContextManager, ExitStack, closing
 from datetime import UTC, datetime
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import Self
+
+lazy import pandas as pd
 
 from qcmonitor.config import Settings, parse_settings
 from qcmonitor.config.environment import expand
@@ -17,9 +19,7 @@ from qcmonitor.store.chain import Entry, head
 from qcmonitor.store.database import Clock, Database, refuse_if_moved, system_clock
 from qcmonitor.study.output_files import draft_of
 from qcmonitor.times import microseconds, moment
-
-if TYPE_CHECKING:
-    import pandas as pd
+lazy from qcmonitor.sources.spreadsheet import write_csv
 
 FOLDERS = ("inbox", "materials", "reports")
 DATABASE = "study.db"
@@ -80,8 +80,6 @@ class Workspace:
 
     def _save_tables(self, tables: Iterator[pd.DataFrame], output: str | os.PathLike[str]) -> int:
         """One after another under the first one's header. Returns the number of rows."""
-        from qcmonitor.sources.spreadsheet import write_csv
-
         rows, tables = 0, chain([next(tables)], tables)  # a refusal comes before the file is touched
         with draft_of(Path(output), self.folder) as draft, draft.open("wb") as file:
             for number, table in enumerate(tables):

@@ -123,7 +123,8 @@ def _scorer(connection: Connection, question: Question) -> Scorer:
 
 def _wanted(named: Analysis) -> tuple[Keys, Ints]:
     """Each distinct pair of a mask and a panel, and an item that has it. Those of one item are together."""
-    keys, reads = [np.empty(0, complex)], [np.empty(0, np.int32)]
+    keys = [np.empty(0, complex)]
+    reads: list[Ints] = [np.empty(0, np.int32)]
     for pairs in named.pairs.values():
         changed = pairs.first_reference != pairs.reference
         for panel, rows in ((pairs.reference, ~np.isnan(pairs.reference)), (pairs.first_reference, changed)):

@@ -40,7 +40,7 @@ class Scorer:
         scale.empty.update(masks[self._sizes == 0].tolist())
 
     def sizes(self, masks: Floats) -> Floats:
-        return self._sizes[places_in(self._masks, masks.astype(np.int64))]
+        return self._sizes.take(places_in(self._masks, masks.astype(np.int64)))
 
     def unscored(self, wanted: Keys) -> Keys:
         """Those of the pairs that the store has no scores for, each once."""

@@ -52,7 +52,7 @@ def _parsed(column: Column, texts: pa.Array, unit: str) -> NDArray[np.float64]:
         column.refuse(wrong, _remedy(first, unit))
     numbers = np.asarray(texts.cast(pa.float64()).to_numpy(), dtype=np.float64) + 0.0  # -0 is 0
     column.check(~(np.abs(numbers) <= LARGEST), "no measurement is this large; correct it")
-    return numbers[column.codes]
+    return np.asarray(numbers[column.codes], float)
 
 
 def trailing_unit(text: str) -> str:

@@ -7,6 +7,7 @@ from typing import Any
 from xml.etree.ElementTree import Element
 
 import numpy as np
+lazy from defusedxml import DefusedXmlException, ElementTree
 
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
@@ -65,8 +66,6 @@ def flattened(record: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
 
 def parse_xml(content: bytes) -> dict[str, Any]:
     """In the shape that JSON would have: attributes as text, and children in a list under their name."""
-    from defusedxml import DefusedXmlException, ElementTree
-
     if len(content) > limits.XML_BYTES:
         raise limits.too_large(len(content), limits.XML_BYTES)
     try:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+lazy import pyarrow.parquet as pq
 
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
@@ -37,8 +38,6 @@ def content_hash(table: Table) -> str:
 
 
 def read_parquet(content: bytes) -> Table:
-    import pyarrow.parquet as pq
-
     try:
         described = pq.read_metadata(pa.BufferReader(content))
         limits.check_shape(described.num_rows, described.num_columns)

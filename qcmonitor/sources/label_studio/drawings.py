@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy from PIL import Image, PngImagePlugin
 
 from qcmonitor.errors import UserError
 from qcmonitor.sources import limits
@@ -22,8 +23,6 @@ def draw(regions: Sequence[Mapping[str, Any]]) -> tuple[str, bytes]:
 
     With no region the export does not give the image's size, so the mask is one empty pixel.
     """
-    from PIL import Image, PngImagePlugin
-
     sizes = {(int(region["original_height"]), int(region["original_width"])) for region in regions}
     height, width = sizes.pop() if sizes else (1, 1)
     if sizes or min(height, width) < 1:

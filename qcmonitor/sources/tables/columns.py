@@ -67,7 +67,8 @@ class Column:
     def is_any_of(self, texts: Iterable[str]) -> Flags:
         """For each cell, whether it is one of these texts, whatever its letter case and spacing."""
         keys = set(map(spelling_key, texts))
-        return np.array([spelling_key(text) in keys for text in self.texts.to_pylist()], bool)[self.codes]
+        found: Flags = np.array([spelling_key(text) in keys for text in self.texts.to_pylist()], bool)
+        return found.take(self.codes)
 
     def convert[T](self, read: Callable[[str], T]) -> list[T]:
         """Applies `read` to each distinct text. It raises ValueError with the remedy for a wrong one."""
