@@ -1,5 +1,6 @@
 import gzip
 import io
+import subprocess
 import sys
 
 import nibabel
@@ -258,9 +259,13 @@ def test_a_compressed_file_with_a_wrong_checksum_is_refused(tmp_path):
         read_mask(io.BytesIO(data))
 
 
-def test_without_the_extra_png_works_and_the_rest_say_how_to_install_it(tmp_path, monkeypatch):
+def test_without_the_extra_png_works_and_the_rest_say_how_to_install_it(tmp_path):
     files = [save(tmp_path / "a.png", SHAPE[:, :, 3]), save(tmp_path / "a.nii", SHAPE)]
-    monkeypatch.setitem(sys.modules, "nibabel", None)
-    assert region(files[0]).count == SHAPE[:, :, 3].sum()
-    with pytest.raises(UserError, match=r'pip install ".\[imaging\]"'):
-        load(files[1])
+    program = (
+        "import sys; sys.modules.update(nibabel=None, nrrd=None, pydicom=None)\n"
+        "from qcmonitor.masks.reading import read_mask\n"
+        "for path in sys.argv[1:]: read_mask(open(path, 'rb')); print('read')"
+    )
+    done = subprocess.run([sys.executable, "-c", program, *files], capture_output=True, text=True)
+    assert done.stdout == "read\n"
+    assert 'UserError: NIfTI needs an extra: in the checkout, run pip install ".[imaging]"' in done.stderr
