@@ -10,7 +10,7 @@ from support.histories import trial
 from support.studies import SETTINGS, Clock, answers, at, labels
 
 from qcmonitor.monitor.results import State
-from qcmonitor.reports import comparison, formats, overview, rater, wording
+from qcmonitor.reports import comparison, formats, overview, rater, report_folder, wording
 from qcmonitor.reports.report_folder import slug
 
 FINDING = SETTINGS[: SETTINGS.index("[tasks.size]")] + SETTINGS[SETTINGS.index("[raters]") :]
@@ -165,7 +165,7 @@ def test_a_late_label_redraws_one_task_of_one_rater(new_study, monkeypatch):
     study, drawn, section = new_study(), [], rater.section
     run(study, trial(items=45))
     run(study, labels("r02", ["pos"], first_item=900, day=30))
-    monkeypatch.setattr(rater, "section", lambda *part: drawn.append(part[1]) or section(*part))
+    monkeypatch.setattr(report_folder, "section", lambda *part: drawn.append(part[1]) or section(*part))
     run(study, labels("r02", ["pos"], first_item=901, day=30.01))
     assert [(result.rater, result.task) for result in drawn] == [("r02", "finding")]
     kept = page(study, "r02").read_bytes()
@@ -179,7 +179,7 @@ def test_an_idle_cycle_changes_only_the_time_and_puts_back_a_lost_page(new_study
     before = text(run(study, team(40)))
     clock.day = 3
     with monkeypatch.context() as patch:
-        patch.delattr(overview, "overview")
+        patch.delattr(report_folder, "overview")
         assert text(run(study)) == before.replace("Checked on 7 Jan", "Checked on 8 Jan") != before
     page(study, "r01").unlink()
     run(study)

@@ -11,7 +11,7 @@ from support.drifting import edit_settings
 from support.studies import SETTINGS, Clock, labels
 from support.web import PASSWORD, Visitor, crawl, words
 
-from qcmonitor.monitor import assessment
+from qcmonitor.study import browsing
 from qcmonitor.web import jobs
 from qcmonitor.web.app import create_app
 from qcmonitor.web.background import Background
@@ -143,7 +143,7 @@ def test_the_server_loads_each_cycles_items_and_deletes_a_forgotten_upload(app, 
     monkeypatch.setattr(jobs, "_KEPT_SECONDS", 0)
     Background(site).do_what_is_due()
     assert not upload.path.exists()
-    monkeypatch.delattr(assessment, "analyse_task")  # so that the page cannot load them itself
+    monkeypatch.delattr(browsing, "analyse_task")  # so that the page cannot load them itself
     assert "410 rows" in lead.text("/items?rater=r01&task=finding&show=all")
 
 
