@@ -8,6 +8,7 @@ from qcmonitor.charts.class_mix import chance_of_table, coarse
 from qcmonitor.charts.comparisons import Step
 from qcmonitor.charts.ledger import Ledger
 from qcmonitor.charts.signals import Design, Note, Signal
+from qcmonitor.lookups import first_rows
 from qcmonitor.reads import Pairs, Reads
 from qcmonitor.roles import Tier
 
@@ -30,7 +31,7 @@ def case_mix(reads: Reads, ledger: Ledger, design: Design, signals: list[Signal]
     faulty = [s.onset_range[0] for s in signals if s.onset_range and np.isin(s.parties, algorithms).any()]
     if faulty:
         chosen = chosen[reads.blind[rows.read[chosen]] | (rows.time[chosen] < min(faulty))]
-    chosen = chosen[np.unique(reads.subject[rows.read[chosen]], return_index=True)[1]]
+    chosen = chosen[first_rows(reads.subject[rows.read[chosen]])]
     chosen = chosen[np.lexsort((chosen, rows.time[chosen]))]
     own = reads.value[rows.read[chosen]]
     sides = [own, own - rows.gap[chosen]]

@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import atexit
 import gc
 import os
 import sys
@@ -104,6 +105,7 @@ def main() -> None:
     # Its threads spin while they wait for each other, which on a busy machine makes a fit six times as slow.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     gc.set_threshold(100_000)  # the default spends a tenth of start-up on modules that are never garbage
+    atexit.register(gc.freeze)  # and as much on taking them apart at the end; commands close what they open
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]  # a pipe on Windows has no "→"
     try:

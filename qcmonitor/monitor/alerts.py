@@ -74,10 +74,22 @@ class Alert(Finding):
 
 
 def load_alerts(
-    connection: Connection, *, up_to: int = NOW, include_ended: bool = True, only: int | None = None
+    connection: Connection,
+    *,
+    up_to: int = NOW,
+    include_ended: bool = True,
+    only: int | None = None,
+    tasks: Collection[str] | None = None,
 ) -> list[Alert]:
-    """Oldest first. Raters have the names that results give them, so an alert follows a later alias."""
-    if not (rows := recorded_rows(connection, alerts, up_to=up_to)):
+    """Oldest first. Raters have the names that results give them, so an alert follows a later alias.
+
+    `tasks` names whole tasks, or parts of them as `task/part`.
+    """
+    rows = recorded_rows(connection, alerts, up_to=up_to)
+    if tasks is not None:
+        parts = tuple(f"{task}/" for task in tasks)
+        rows = [row for row in rows if row["task"] in tasks or row["task"].startswith(parts)]
+    if not rows:
         return []
     aliases = json.loads(settings_in_force(connection, up_to=up_to) or "{}").get("aliases", {})
     settings = Settings.model_construct(aliases=aliases)
@@ -116,7 +128,7 @@ def reconcile(
     entry: Entry, findings: Sequence[Finding], *, tasks: Collection[str], kinds: Collection[str]
 ) -> list[int]:
     """Raise new findings and return their ids. Annotate the open alerts of these tasks and kinds."""
-    stored = load_alerts(entry.connection)
+    stored = load_alerts(entry.connection, tasks={*tasks, *(finding.task for finding in findings)})
     continued, new = match(findings, stored)
     for alert in stored:
         if alert.is_open and not alert.has_step(SETTLED) and (named := settling(alert, findings)):

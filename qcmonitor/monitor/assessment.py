@@ -39,7 +39,7 @@ def analyse_task(
 
     Each is made as it is asked for, as `load_questions` does, so keep the connection open until the last.
     """
-    alerts = load_alerts(connection, up_to=up_to)
+    alerts = load_alerts(connection, up_to=up_to, tasks=[task])
     marks = [
         (row["rater"], row["starts_at"])
         for row in recorded_rows(connection, rebaselines, up_to=up_to)

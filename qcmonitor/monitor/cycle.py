@@ -74,7 +74,7 @@ def recompute(
 def _recompute_task(database: Database, settings: Settings, task: str, fingerprint: str) -> list[int]:
     results, details = [], []
     with database.reading() as connection:
-        alerts = load_alerts(connection)
+        alerts = load_alerts(connection, tasks=[task])
         for analysis in analyse_task(connection, settings, task):
             results.append(result := assess(analysis, alerts))
             for rater, found in zip(analysis.scored, result.raters, strict=True):
