@@ -32,9 +32,16 @@ def spelt_batches(numbers: Array) -> Iterator[Spelt]:
 def rows_among(connection: Connection, sql: str, numbers: Array) -> Iterator[tuple[Any, ...]]:
     """`sql` ends in the column that must hold one of the numbers."""
     for some in spelt_batches(numbers):
-        with driver_rows(connection, f"{sql} IN ({some.sql})") as rows:
+        query = _probing(sql, some) if connection.dialect.name == "postgresql" else f"{sql} IN ({some.sql})"
+        with driver_rows(connection, query) as rows:
             found = list(rows)
         yield from found
+
+
+def _probing(sql: str, some: Spelt) -> str:
+    """Given a long list, PostgreSQL scans the table. OFFSET 0 keeps it to one look-up for each number."""
+    wanted = f"(SELECT DISTINCT unnest('{{{some.sql}}}'::bigint[]) AS one ORDER BY one) AS wanted"
+    return f"SELECT found.* FROM {wanted}, LATERAL ({sql} = wanted.one OFFSET 0) AS found"
 
 
 def select_columns(connection: Connection, query: Select[Any], *, room: int = 0) -> dict[str, Array]:
