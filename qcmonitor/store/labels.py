@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-from sqlalchemy import Connection, Select, Table, func, select, text
+from sqlalchemy import Connection, Select, Table, func, select
 
 from qcmonitor.allocator import give_back
 from qcmonitor.arrays import Bools, Columns, Floats, Ints, compact
 from qcmonitor.lookups import among
 from qcmonitor.store.base import trail
-from qcmonitor.store.bulk import Array, select_columns, spelt
+from qcmonitor.store.bulk import Array, select_columns, where_among
 from qcmonitor.store.label_tables import (
     DETAILS,
     corrections,
@@ -146,8 +146,8 @@ def label_rows(
     if at is None:  # Given both conditions, SQLite would scan the whole span.
         query = query.where(labels.c.labelled_at.between(*between))
     else:
-        query = query.where(text(f"labelled_at IN ({spelt(at).sql})"))
-    query = query.order_by(labels.c.labelled_at, labels.c.id)
+        query = where_among(connection, query, labels.c.labelled_at, at)
+    query = query.order_by(query.selected_columns.labelled_at, query.selected_columns.id)
     whole = between == _EVER and at is None and items is None and raters is None
     columns = select_columns(connection, query, room=newest if whole else 0)
     # Earlier imports are left unread, as a study fed by webhooks has one for every label.

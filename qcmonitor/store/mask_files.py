@@ -4,16 +4,19 @@ The state of the files is not audited, as no figure rests on it.
 """
 
 from collections.abc import Iterator, Mapping
+from itertools import batched
 
 import numpy as np
 import pandas as pd
 from sqlalchemy import Connection, Index, Table, delete, insert, select, update
+lazy from sqlalchemy.dialects import postgresql, sqlite
 
 from qcmonitor.arrays import Ints
 from qcmonitor.lookups import distinct
 from qcmonitor.store.base import audited, metadata, text, whole
-from qcmonitor.store.bulk import rows_among, select_columns, spelt_batches
+from qcmonitor.store.bulk import rows_among, select_columns
 from qcmonitor.store.chain import Entry
+from qcmonitor.store.inserting import BATCH
 from qcmonitor.store.results import computed
 from qcmonitor.store.terms import id_of
 
@@ -53,8 +56,8 @@ def has_locations(connection: Connection, task: str) -> bool:
 def load_locations(connection: Connection, task: str, items: Ints) -> pd.DataFrame:
     """The latest of each label on these items."""
     columns = ["id", *_LOCATION]
-    query = f"SELECT {', '.join(columns)} FROM {locations.name} WHERE task = {id_of(task):d} AND item"
-    rows = rows_among(connection, query, distinct(items))
+    query = select(*locations.c[*columns]).where(locations.c.task == id_of(task))
+    rows = rows_among(connection, query, locations.c.item, distinct(items))
     frame = pd.DataFrame(sorted(rows), columns=columns, dtype=object)
     frame = frame.astype({name: np.int64 for name in columns if name not in _TEXTS})
     return frame.drop_duplicates(LABEL, keep="last")
@@ -73,7 +76,7 @@ def add_locations(entry: Entry, task: str, given: pd.DataFrame) -> None:
 
 def each_path(connection: Connection, ids: Ints) -> Iterator[str]:
     """Of these locations, in no order."""
-    return (path for (path,) in rows_among(connection, f"SELECT path FROM {locations.name} WHERE id", ids))
+    return (path for (path,) in rows_among(connection, select(locations.c.path), locations.c.id, ids))
 
 
 def latest_locations(connection: Connection, masks: Ints) -> Ints:
@@ -99,15 +102,16 @@ def end_turn(connection: Connection, task: str, last_item: int | None) -> None:
 
 def load_checks(connection: Connection, ids: Ints) -> dict[int, tuple[str, str]]:
     """The stamp and trouble of those locations that have been checked."""
-    rows = rows_among(connection, f"SELECT location, stamp, trouble FROM {checks.name} WHERE location", ids)
+    rows = rows_among(connection, select(checks), checks.c.location, ids)
     return {location: (stamp, trouble) for location, stamp, trouble in rows}
 
 
 def save_checks(connection: Connection, found: Mapping[int, tuple[str, str]]) -> None:
-    for some in spelt_batches(np.array(list(found))):
-        connection.exec_driver_sql(f"DELETE FROM {checks.name} WHERE location IN ({some.sql})")
-        rows = [dict(zip(checks.c.keys(), (one, *found[one]), strict=True)) for one in some.numbers]
-        connection.execute(insert(checks), rows)
+    new = (postgresql if connection.dialect.name == "postgresql" else sqlite).insert(checks)
+    replacing = new.on_conflict_do_update(index_elements=["location"], set_=dict(new.excluded))
+    for some in batched(found, BATCH, strict=False):
+        rows = [dict(zip(checks.c.keys(), (one, *found[one]), strict=True)) for one in some]
+        connection.execute(replacing, rows)
 
 
 def troubled(connection: Connection, trouble: str) -> Ints:

@@ -15,7 +15,7 @@ from sqlalchemy import Column, Connection, Double, LargeBinary, Table, insert, s
 from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
 from qcmonitor.store.base import audited, metadata, text, whole
-from qcmonitor.store.bulk import Array, driver_rows, rows_among, select_columns, spelt_batches
+from qcmonitor.store.bulk import Array, driver_rows, in_batches, rows_among, select_columns
 from qcmonitor.store.chain import Entry
 
 copies = Table(
@@ -44,7 +44,7 @@ scores = audited(
 )
 SCORED = ("mask", "panel", "dimensions", "physical", *MEASURES)
 _PER_QUERY, _BYTES_AT_ONCE = 5_000, 2_000_000
-_DESCRIBED = "SELECT mask, digest, contents FROM mask_contents WHERE mask"
+_DESCRIBED = select(descriptions.c.mask, descriptions.c.digest, descriptions.c.contents)
 # Not a join, which PostgreSQL would merge from the first copy onwards for every batch.
 _COPIES = "SELECT mask, (SELECT data FROM mask_copies c WHERE c.id = mask), digest FROM mask_contents"
 
@@ -54,7 +54,8 @@ Copy = tuple[int, str, Any, bytes]  # a mask's number, digest, contents and data
 def add_copies(entry: Entry, given: Iterable[Copy]) -> None:
     """Stores those that are new."""
     for batch in _batches(given):
-        described = rows_among(entry.connection, _DESCRIBED, np.array([copy[0] for copy in batch]))
+        numbers = np.array([copy[0] for copy in batch])
+        described = rows_among(entry.connection, _DESCRIBED, descriptions.c.mask, numbers)
         stored, new = {number: digest for number, digest, _ in described}, []
         for number, digest, contents, data in batch:
             if number not in stored:
@@ -104,12 +105,12 @@ def _data(stored: object) -> bytes:
 
 def each_description(connection: Connection, numbers: Ints) -> Iterator[tuple[str, Any]]:
     """The digest and contents of each of these masks, in their order."""
-    for some in spelt_batches(numbers):
-        rows = rows_among(connection, _DESCRIBED, np.array(some.numbers))
+    for some in in_batches(numbers):
+        rows = rows_among(connection, _DESCRIBED, descriptions.c.mask, some)
         found = {number: (digest, json.loads(contents)) for number, digest, contents in rows}
-        if not found.keys() >= set(some.numbers):
+        if not found.keys() >= set(some.tolist()):
             raise UserError("The database has lost its copy of a mask. Restore a backup.")
-        yield from map(found.__getitem__, some.numbers)
+        yield from map(found.__getitem__, some.tolist())
 
 
 def load_scores(connection: Connection, scoring: int) -> dict[str, Array]:

@@ -38,7 +38,7 @@ def id_of(text: str) -> int:
 def texts_of(connection: Connection, ids: Ints | Sequence[int]) -> dict[int, str]:
     """Ids that are not stored are left out."""
     wanted = distinct(np.asarray(ids, np.int64))
-    return dict(rows_among(connection, "SELECT id, text FROM terms WHERE id", wanted))
+    return dict(rows_among(connection, select(terms.c.id, terms.c.text), terms.c.id, wanted))
 
 
 def each_text(connection: Connection, ids: Ints) -> Iterator[str]:
