@@ -7,7 +7,7 @@ import sys
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,7 +22,6 @@ class StepError(Exception):
 class Cost:
     cpu: float = 0  # seconds
     gb: float = 0  # peak memory
-    system: float = 0  # the part of `cpu` that the kernel took, mostly to hand out memory
 
 
 class Service:
@@ -41,8 +40,22 @@ class Service:
         """So far."""
         peak = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._pid}/status").read_text())
         clock = ~self._pid << 3 | 2  # as clock_getcpuclockid(3) gives it; /proc counts only hundredths
-        ticks = int(Path(f"/proc/{self._pid}/stat").read_text().rpartition(")")[2].split()[12])  # stime
-        return Cost(time.clock_gettime(clock), int(peak[1]) * 1024 / 1e9, ticks / os.sysconf("SC_CLK_TCK"))
+        return Cost(time.clock_gettime(clock), int(peak[1]) * 1024 / 1e9)
+
+
+def cpu_with_children(pid: int) -> float:
+    """The seconds so far of a process and its children, ended or not. PostgreSQL has no grandchildren."""
+    while True:
+        own = _ticks(pid)
+        with suppress(FileNotFoundError, ProcessLookupError):
+            children = sum(map(_ticks, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+            if _ticks(pid) == own:  # or else a child has just ended, and would be missed
+                return (own + children) / os.sysconf("SC_CLK_TCK")
+
+
+def _ticks(pid: int | str) -> int:
+    """utime, stime, cutime and cstime of proc_pid_stat(5)."""
+    return sum(map(int, Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:15]))
 
 
 class Processes:
@@ -83,7 +96,6 @@ def _finished(folder: Path, words: list[str], cost: Cost) -> str:
         printed = process.stdout.read()
         _, status, usage = os.wait4(process.pid, 0)
     cost.cpu, cost.gb = usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e9
-    cost.system = usage.ru_stime
     if status:
         raise StepError(printed.strip().rpartition("\n")[2] or f"It ended with wait status {status}.")
     return printed

@@ -9,6 +9,7 @@ from fnmatch import fnmatchcase
 from itertools import takewhile
 from pathlib import Path
 
+from tour.pace import Pace
 from tour.processes import Cost, Processes, StepError
 
 
@@ -20,6 +21,8 @@ class Timer:
     only: Sequence[str] = ("*",)
     skip: Sequence[str] = ()
     processes: Processes = field(default_factory=Processes)
+    database_cpu: Callable[[], float] = float  # the seconds that a PostgreSQL server has taken so far
+    pace: Pace | None = None
 
     def wants(self, step: str) -> bool:
         only, skip = (any(fnmatchcase(step, one) for one in given) for given in (self.only, self.skip))
@@ -29,16 +32,20 @@ class Timer:
         """Returns what `work` does, or None where it fails or is not wanted. `work` fills in its cost."""
         if not (needed or self.wants(name)):
             return None
-        cost, start, outcome, problem = Cost(), time.perf_counter(), None, None
+        cost, outcome, problem = Cost(), None, None
+        start, database = time.perf_counter(), self.database_cpu()
         try:
             outcome = work(cost)
         except Exception as error:
             problem = str(error).strip() if isinstance(error, StepError) else repr(error)
-        self.record(name, cost, time.perf_counter() - start, problem)
+        figures = {"clock": time.perf_counter() - start, "database": self.database_cpu() - database}
+        if self.pace:
+            figures["pace"] = self.pace.since(start)
+        self.record(name, vars(cost) | figures, problem)
         return outcome
 
-    def record(self, step: str, cost: Cost, clock: float, problem: str | None) -> None:
-        figures = {name: round(value, 4) for name, value in (vars(cost) | {"clock": clock}).items()}
+    def record(self, step: str, figures: dict[str, float], problem: str | None) -> None:
+        figures = {name: round(value, 4) for name, value in figures.items()}
         with self.results.open("a", encoding="utf-8") as file:
             print(json.dumps(self.row | {"step": step} | figures | {"problem": problem}), file=file)
 

@@ -29,7 +29,6 @@ class Visitor:
             finally:
                 after = self._server.cost()
                 cost.cpu, cost.gb = after.cpu - before.cpu, after.gb
-                cost.system = after.system - before.system
 
         return self._timer.step(name, measured, needed=needed)
 

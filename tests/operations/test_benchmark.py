@@ -2,6 +2,8 @@
 
 import inspect
 import json
+import subprocess
+import sys
 from contextlib import chdir, contextmanager
 from functools import wraps
 from pathlib import Path
@@ -110,11 +112,11 @@ def test_the_tour_reaches_every_command_route_and_method(tmp_path, monkeypatch, 
     assert methods.keys() - here.methods == set()
 
 
-def test_the_summary_gives_the_worst_time_and_growth_of_each_step(tmp_path):
+def test_the_summary_gives_the_worst_time_of_each_step(tmp_path):
     from tour.summary import summary
 
     def line(labels, study, step, cpu, problem=None):
-        return json.dumps(locals() | {"gb": cpu / 100, "system": 10 if cpu == 18 else 0})
+        return json.dumps(locals() | {"gb": cpu / 100})
 
     lines = [
         *(line(1000, "a", "audit", 2), line(100_000, "a", "audit", 99), line(100_000, "a", "audit", 18)),
@@ -123,6 +125,37 @@ def test_the_summary_gives_the_worst_time_and_growth_of_each_step(tmp_path):
     ]
     (tmp_path / "times.jsonl").write_text("\n".join(lines))
     shown = summary([tmp_path / "times.jsonl"]).splitlines()
-    assert "| `audit` | 5.0 | 18 | 3.0 | 2.0 | 0.18 |" in shown
-    assert "| The other 1 pages and routes | 0.02 |  |  |  |  |" in shown
+    assert "| `audit` | 5.0 | 18 | 0.18 |" in shown
+    assert "| The other 1 pages and routes | 0.02 |  |  |" in shown
     assert "- `agreement` on 1,000 labels (b) stopped after 1.0 s: Too many raters." in shown
+
+
+def test_growth_counts_the_database_and_allows_for_the_pace(tmp_path):
+    from tour.summary import summary
+
+    def line(labels, step, cpu, database=0, pace=1):
+        return json.dumps(locals() | {"study": "a", "problem": None})
+
+    lines = [
+        *(line(10, "import", 1, database=1), line(100, "import", 10, database=16)),
+        *(line(10, "run", 2), line(10, "run", 9), line(10, "run", 1), line(100, "run", 30, pace=1.5)),
+        *(line(10, "move", 1), line(100, "move", 12.5), line(100, "audit", 9), line(10_000, "audit", 81)),
+    ]
+    (tmp_path / "times.jsonl").write_text("\n".join(lines))
+    assert summary([tmp_path / "times.jsonl"]).splitlines()[2:] == [
+        "| a | 10 to 100 | 3 | 13.0 | 10.0 |  | `import` 13.0, `move` 12.5 | `run` 15.0 |",
+        "| a | 100 to 10,000 | 1 |  |  | 3.0 | `audit` 3.0 | `audit` 3.0 |",
+    ]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="It reads /proc.")
+def test_a_servers_time_includes_its_children_before_and_after_they_end():
+    from tour.processes import cpu_with_children
+
+    child = "import time\nwhile time.process_time() < 0.5: pass\nprint(flush=True); input()"
+    words = ["sh", "-c", '"$0" -c "$1"; echo; read _', sys.executable, child]
+    with subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0) as server:
+        for _ in ("running", "ended"):
+            server.stdout.readline()
+            assert 0.45 < cpu_with_children(server.pid) < 0.9
+            server.stdin.write(b"\n")

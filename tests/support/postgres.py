@@ -42,6 +42,10 @@ class Postgres:
         options = f"-h 127.0.0.1 -p {self.port} -k {self.folder} {_NO_SYNC}"
         self._run("pg_ctl", "-D", "data", "-l", "log", "-o", options, "-w", "start")
 
+    @property
+    def pid(self):
+        return int((self.folder / "data" / "postmaster.pid").read_text().split()[0])
+
     def stop(self):
         self._run("pg_ctl", "-D", "data", "-m", "immediate", "-w", "stop")
 
