@@ -54,8 +54,8 @@ Copy = tuple[int, str, Any, bytes]  # a mask's number, digest, contents and data
 def add_copies(entry: Entry, given: Iterable[Copy]) -> None:
     """Stores those that are new."""
     for batch in _batches(given):
-        numbers = np.array([copy[0] for copy in batch])
-        described = rows_among(entry.connection, _DESCRIBED, descriptions.c.mask, numbers)
+        wanted = np.array([copy[0] for copy in batch])
+        described = rows_among(entry.connection, _DESCRIBED, descriptions.c.mask, wanted)
         stored, new = {number: digest for number, digest, _ in described}, []
         for number, digest, contents, data in batch:
             if number not in stored:
