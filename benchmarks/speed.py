@@ -6,7 +6,7 @@
 
 Each step adds a line to RESULTS, with its message if it fails. Size 0 stands for the commands whose cost does
 not depend on a study. A study's name can end in options of `tour.design.Design`, such as `,tasks=4`.
-`import` and `run` are never left out, and pages need `serve` too.
+`--only` and `--skip` keep `import` and `run`, and pages need `serve` too.
 
 A pass with `--core` stays on that core and follows its pace. Such passes make the table of growth, and the
 others make the tables of time and memory.

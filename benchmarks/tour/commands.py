@@ -47,6 +47,15 @@ def on_a_study(timer: Timer, design: Design, *, database: str | None, moved_to: 
     settings += "[retraining]\ntest_items = 10\n"  # so that the smallest study has gold for two tests
     files, label = timer.processes.apart(write_study, timer.folder, design, settings)
     _start(timer, design, files, label)
+    if design.cycles:
+        _monitor(timer, design, label)
+    _back_up(timer, moved_to)
+
+
+def _monitor(timer: Timer, design: Design, label: dict) -> None:
+    timer.command("run --no-report", needed=True)
+    timer.command("run", "run (report only)")
+    timer.command("run", "run (idle)")
     alert, *spare = timer.processes.apart(add_alerts, timer.folder, design)
     _look(timer, alert)
     _sample(timer)
@@ -54,7 +63,7 @@ def on_a_study(timer: Timer, design: Design, *, database: str | None, moved_to: 
     _hand_over(timer, spare[0])
     _amend(timer, design, label, spare[:2])
     pages.visit(timer, design, label, [alert, *spare[2:]])
-    _operate(timer, moved_to)
+    _operate(timer)
 
 
 def _start(timer: Timer, design: Design, files: list[str], label: dict) -> None:
@@ -66,9 +75,6 @@ def _start(timer: Timer, design: Design, files: list[str], label: dict) -> None:
     _remove(timer, WHOLE, "draft", *files)
     timer.processes.apart(add_imports, timer.folder, new_labels(timer.folder, design, label, design.history))
     (timer.folder / "materials" / "guide.pdf").write_bytes(b"%PDF-1.4\n")
-    timer.command("run --no-report", needed=True)
-    timer.command("run", "run (report only)")
-    timer.command("run", "run (idle)")
 
 
 def _look(timer: Timer, alert: int) -> None:
@@ -136,7 +142,7 @@ def _amend(timer: Timer, design: Design, label: dict, alerts: list[int]) -> None
     timer.command(f"dismiss {alerts[1]} {WHY}")
 
 
-def _operate(timer: Timer, moved_to: str) -> None:
+def _operate(timer: Timer) -> None:
     def watch(cost: Cost) -> None:
         with timer.processes.service(timer.folder, ["watch"], "Recomputed|failed") as service:
             vars(cost).update(vars(service.cost()))
@@ -147,6 +153,9 @@ def _operate(timer: Timer, moved_to: str) -> None:
     for action in ("test", "list", "send"):
         timer.command(f"notify {action}")
     _remove(timer, "reports/audit")
+
+
+def _back_up(timer: Timer, moved_to: str) -> None:
     timer.command("backup ../backup.zip")
     timer.command("restore ../backup.zip ../restored")
     _remove(timer, "../backup.zip")

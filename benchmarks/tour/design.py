@@ -23,6 +23,7 @@ class Design:
     history: int = 0  # further imports, and as many closed alerts
     clients: int = 0  # that post labels during cycles
     drawings: int = 0  # distinct masks, which the labels share; 0 gives each its own
+    cycles: int = 1  # 0 leaves out the cycle, and every step between the import and the backup
     per_file: int = 1_000_000  # labels in each imported file
 
     @classmethod
