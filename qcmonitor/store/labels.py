@@ -103,10 +103,10 @@ def load_labels(
     """All of them, or only those made `between` two times, on a few `items` or by a few `raters`."""
     give_back()
     task_id = id_of(task)
-    held = _holdings(connection, task_id, up_to)
     rows = label_rows(connection, task_id, up_to=up_to, between=between, items=items, raters=raters)
     voided_at = np.zeros(len(rows), np.int64)
     if not rows.live.all():
+        held = _holdings(connection, task_id, up_to, int(rows.id.min()))
         for when in np.unique(held["withdrawn_at"]):
             voided_at[_within(rows.id, held, held["withdrawn_at"] == when) & ~rows.live] = when
     if rows.repeats.any():
