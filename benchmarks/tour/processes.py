@@ -46,9 +46,9 @@ class Service:
 def cpu_with_children(pid: int) -> float:
     """The seconds so far of a process and its children, ended or not. PostgreSQL has no grandchildren."""
     while True:
-        own = _ticks(pid)
+        own, living = _ticks(pid), Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
         with suppress(FileNotFoundError, ProcessLookupError):
-            children = sum(map(_ticks, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+            children = sum(map(_ticks, living))
             if _ticks(pid) == own:  # or else a child has just ended, and would be missed
                 return (own + children) / os.sysconf("SC_CLK_TCK")
 

@@ -36,7 +36,7 @@ def summary(files: Iterable[Path]) -> str:
     parts = (
         *((_by_row(sized), _by_step(sized)) if sized else ()),
         [f"Timed once: {once}."] if once else [],
-        _growth([line for line in paced if not line["problem"]]) if paced else [],
+        _growth_table([line for line in paced if not line["problem"]]) if paced else [],
         _problems(latest + paced),
     )
     return "\n\n".join(filter(None, map("\n".join, parts)))
@@ -70,20 +70,20 @@ def _by_step(lines: list[dict]) -> Iterator[str]:
         yield _cells(title, *worst, memory)
 
 
-def _growth(lines: list[dict]) -> Iterator[str]:
+def _growth_table(lines: list[dict]) -> Iterator[str]:
     """Names every step that grows too fast, or else the worst."""
     yield _cells("Study", "Labels", "Steps", "Import", "Run", "Audit", "Worst", "Worst, without the pace")
     yield "|---|---|--:|--:|--:|--:|---|---|"
     for (study,), own in sorted(_grouped(lines, "study").items()):
         for small, large in pairwise(sorted({line["labels"] for line in own})):
-            paced, raw = (_growths(some, small, large) for some in (own, [one | {"pace": 1} for one in own]))
+            paced, raw = (_ratios(some, small, large) for some in (own, [one | {"pace": 1} for one in own]))
             key = (f"{paced[step]:.1f}" if step in paced else "" for step in ("import", "run", "audit"))
             named = [step for step in paced if paced[step] > MOST_GROWTH] or list(paced)[:1]
             worst = (_listed(paced, named), _listed(raw, list(raw)[:1]))
             yield _cells(_named(study), f"{small:,} to {large:,}", str(len(paced)), *key, *worst)
 
 
-def _growths(lines: list[dict], small: int, large: int) -> dict[str, float]:
+def _ratios(lines: list[dict], small: int, large: int) -> dict[str, float]:
     """Per tenfold, of the steps that were timed at both sizes, worst first."""
     costs = {
         key: max(median((one["cpu"] + one["database"]) / one["pace"] for one in passes), SHORTEST)

@@ -14,7 +14,7 @@ from qcmonitor.arrays import Ints
 from qcmonitor.errors import UserError
 from qcmonitor.lookups import distinct, stretches
 from qcmonitor.store.base import audited, text
-from qcmonitor.store.bulk import rows_among
+from qcmonitor.store.bulk import in_batches, rows_among
 from qcmonitor.store.chain import Entry
 from qcmonitor.store.inserting import BATCH
 
@@ -43,8 +43,7 @@ def texts_of(connection: Connection, ids: Ints | Sequence[int]) -> dict[int, str
 
 def each_text(connection: Connection, ids: Ints) -> Iterator[str]:
     """In the order given, with few in memory at a time. Sorted ids are found fastest."""
-    for start in range(0, len(ids), BATCH):
-        some = ids[start : start + BATCH]
+    for some in in_batches(ids):
         yield from map(texts_of(connection, some).__getitem__, some.tolist())
 
 
