@@ -9,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from sqlalchemy import Engine, event
 from support.postgres import Postgres, find_programs
 from support.studies import SETTINGS
+lazy from playwright.sync_api import sync_playwright
 
 from qcmonitor import Study
 from qcmonitor.store.database import Database
@@ -50,6 +51,16 @@ def postgres():
     server = Postgres(MEMORY if roomy else None)
     yield server
     server.remove()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """The headless shell does the same work as the whole browser in far less time."""
+    if not (chromium := shutil.which("chromium-headless-shell") or shutil.which("chromium")):
+        assert not os.environ.get("CI"), "CI must install Chromium"
+        pytest.skip("chromium is not on PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
 
 
 @pytest.fixture(scope="session")

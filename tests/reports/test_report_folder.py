@@ -1,10 +1,10 @@
 import re
-import shutil
 from html import unescape
 
 import numpy as np
 import pandas as pd
 import pytest
+import tomlkit
 from sklearn.metrics import cohen_kappa_score, confusion_matrix
 from support.histories import trial
 from support.studies import SETTINGS, Clock, answers, at, labels
@@ -240,12 +240,7 @@ HOSTILE = [
 ]
 
 
-def test_in_a_browser_names_stay_text_and_nothing_is_fetched(new_study):
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("chromium is not on PATH")
-    import tomlkit
-    from playwright.sync_api import sync_playwright
-
+def test_in_a_browser_names_stay_text_and_nothing_is_fetched(new_study, browser):
     finding, size, classes = "<i>a/b</i> $", "</title><u>#1", ["<s>no", "yes&amp;"]
     tasks = {
         finding: {"scale": "nominal", "categories": classes, "minimum": 0.9, "gold_sampling": "random"},
@@ -259,28 +254,24 @@ def test_in_a_browser_names_stay_text_and_nothing_is_fetched(new_study):
     frame = frame.assign(task=finding, value=frame.value.map({"neg": classes[0], "pos": classes[1]}))
     index = run(study, pd.concat([frame, measured]))
 
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=chromium)
-        tab, requested = browser.new_page(viewport={"width": 390, "height": 800}), []
-        tab.on("request", lambda request: requested.append(request.url))
+    tab, requested = browser.new_page(viewport={"width": 390, "height": 800}), []
+    tab.on("request", lambda request: requested.append(request.url))
 
-        def check():
-            assert tab.locator("script, i, s, u, img:not([src^='data:'])").count() == 0
-            assert tab.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
-            assert tab.evaluate("document.documentElement.scrollWidth") <= 390
-            assert "Simulated data" in tab.inner_text(".banner")
+    def check():
+        assert tab.locator("script, i, s, u, img:not([src^='data:'])").count() == 0
+        assert tab.evaluate("[...document.images].every(image => image.naturalWidth && image.alt)")
+        assert tab.evaluate("document.documentElement.scrollWidth") <= 390
+        assert "Simulated data" in tab.inner_text(".banner")
 
-        tab.goto(index.as_uri())
+    tab.goto(index.as_uri())
+    check()
+    assert tab.inner_text("h1") == HOSTILE[0]
+    links = [tab.get_by_role("link", name=name, exact=True).first.evaluate("a => a.href") for name in HOSTILE]
+    for name, link in zip(HOSTILE, links, strict=True):
+        tab.goto(link)
         check()
-        assert tab.inner_text("h1") == HOSTILE[0]
-        links = [
-            tab.get_by_role("link", name=name, exact=True).first.evaluate("a => a.href") for name in HOSTILE
-        ]
-        for name, link in zip(HOSTILE, links, strict=True):
-            tab.goto(link)
-            check()
-            assert tab.inner_text("h1") == name
-            assert tab.inner_text("h2:target bdi") in tasks
-            assert tab.locator("img").count() >= 3
+        assert tab.inner_text("h1") == name
+        assert tab.inner_text("h2:target bdi") in tasks
+        assert tab.locator("img").count() >= 3
     pages = {index.as_uri(), *(page(study, name).as_uri() for name in HOSTILE)}
     assert {url.partition("#")[0] for url in requested if not url.startswith("data:")} == pages

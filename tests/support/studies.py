@@ -54,7 +54,7 @@ def labels(rater, values, *, task="finding", day=0, first_item=0, **columns):
             "task": task,
             "rater": rater,
             "value": list(values),
-            "labelled_at": [at(day) + timedelta(minutes=item - first_item) for item in items],
+            "labelled_at": pd.date_range(at(day), periods=len(items), freq="min", unit="us"),
             **columns,
         }
     )

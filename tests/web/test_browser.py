@@ -1,25 +1,13 @@
 """Each role's main path in Chromium, by keyboard, at a phone's width."""
 
-import os
-import shutil
-
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from support import drifting
 from support.web import NAMES, PASSWORD, serving
 
 WIDTH = 390
 UNLABELLED = """[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
     .filter(field => !field.labels.length && !field.ariaLabel).length"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (chromium := shutil.which("chromium")):
-        assert not os.environ.get("CI"), "CI must install Chromium"
-        pytest.skip("chromium is not on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 class Person:
