@@ -111,6 +111,7 @@ def blinder(logins, items=()):
     return Pseudonyms(b"key", KnownNames(logins, [], []), settings, [], lambda some: set(some) & set(items))
 
 
+@pytest.mark.slow
 def test_thousands_of_raters_never_share_a_pseudonym():
     names = [f"r{number}" for number in range(12_000)]
     pseudonyms = list(map(blinder(names).rater, names))
@@ -184,6 +185,7 @@ class Tags(HTMLParser):
         self.text += data
 
 
+@pytest.mark.slow
 def test_markup_and_formulas_stay_text(new_study):
     note, formula = "</style><script>alert(1)</script>", "=HYPERLINK(A9)"
     settings = f'name = "{note}"\n{SETTINGS}\n[audit]\nrationale = "{note}"'.replace("finding", '"=<video>"')

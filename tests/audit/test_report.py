@@ -68,6 +68,7 @@ def test_the_figures_can_be_recomputed_from_the_bundle(new_study):
     assert sheet(issued, "draws").loc[0, ["drawn", "read", "repeated"]].tolist() == [25, 25, True]
 
 
+@pytest.mark.slow
 def test_large_tables_are_sorted_by_pseudonym_and_do_not_depend_on_their_blocks(new_study, monkeypatch):
     study = new_study()
     study.import_labels(trial(items=12).assign(labelled_at=lambda given: given["labelled_at"].dt.floor("D")))
@@ -90,6 +91,7 @@ def test_large_tables_are_sorted_by_pseudonym_and_do_not_depend_on_their_blocks(
     assert set(stored["item"]) == {study.pseudonyms().code(f"i{n}") for n in range(12)}
 
 
+@pytest.mark.slow
 def test_as_of_gives_the_same_files_whatever_came_later(new_study_on_each):
     study = new_study_on_each(clock=(clock := Clock(2)))
     study.import_labels(trial())
@@ -139,6 +141,7 @@ def test_a_period_keeps_to_the_raters_time_and_uses_gold_from_outside_it(new_stu
         study.audit(as_of="last week")
 
 
+@pytest.mark.slow
 def test_the_next_report_lists_what_was_restated_and_not_what_is_new(new_study):
     study = new_study()
     study.import_labels(trial())
@@ -183,6 +186,7 @@ def test_a_loosened_limit_is_shown_and_clears_no_alert(new_study):
     assert "7 Jan 2026 17 Jan 2026 10.0 0" in words(issued)  # the wait between the cycles
 
 
+@pytest.mark.slow
 def test_silence_is_no_all_clear(new_study):
     assert "no labels to report on" in new_study("").audit().conclusion
     study = new_study()

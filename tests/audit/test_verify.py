@@ -52,6 +52,7 @@ def changed(column, value):
     return (value or 0) + (0.5 if isinstance(column.type, Double) else 1_000)
 
 
+@pytest.mark.slow
 def test_every_change_to_every_audited_table_is_caught_at_its_entry(new_study_on_each, monkeypatch):
     study = new_study_on_each(OUTLINE + SETTINGS)
     fill_every_table(study)

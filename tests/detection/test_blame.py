@@ -39,6 +39,7 @@ def test_a_researcher_is_named_with_the_fault_and_its_onset(trial, change, fault
     assert week_of(simulated, signal.onset_at) == pytest.approx(ONSET, abs=3)
 
 
+@pytest.mark.slow
 def test_the_range_usually_holds_the_true_onset():
     held = []
     for seed in range(20):

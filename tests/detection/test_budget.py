@@ -14,6 +14,8 @@ from qcmonitor.roles import Tier
 from qcmonitor.simulation.labels import simulate
 from qcmonitor.simulation.trial import Trial
 
+pytestmark = pytest.mark.slow
+
 BENCHMARKS = Path(__file__).parents[2] / "benchmarks"
 SITUATIONS = runpy.run_path(str(BENCHMARKS / "drift_situations.py"))
 EVERY = 2000  # a loose budget, so that one trial of each situation allows several false alerts

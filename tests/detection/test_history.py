@@ -32,6 +32,7 @@ def as_first_raised(signals):
     return [replace(s, fault=None, confirmed_at=None) if s.kind == "independence" else s for s in signals]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("trial", [CLASSES, GRADES, SIZES])
 def test_later_labels_never_move_an_earlier_signal(trial):
     simulated = trial_with(trial, ("r01", "careless", 4), Change(ALGORITHM, "careless", 2, 15), **EVENTFUL)
@@ -213,6 +214,7 @@ def test_a_tally_that_reuses_its_entries_matches_a_plain_loop(lifetime):
     assert lifetime > 5 or len(tally.table) < 15
 
 
+@pytest.mark.slow
 def test_memory_stays_under_350_bytes_a_label():
     simulated = trial_with(SIZES, labels_a_week=600, items_per_subject=3)
     pairs, design = pair(simulated.reads, median), design_of(simulated.trial)

@@ -50,6 +50,7 @@ def sit_the_test(words):
         sheet.assign(value=sheet["item"].map(gold)).to_csv(words[-1], index=False)
 
 
+@pytest.mark.slow
 def test_the_tutorial(parse):
     printed = follow(parse("docs/tutorial.md"), files={"toml": "study.toml"}, before=sit_the_test)
     assert "New alert 1: r03 has given higher grades" in printed

@@ -11,6 +11,7 @@ from qcmonitor.simulation.trial import Change, Trial
 TRIAL = Trial(prevalence=(), size=11, size_spread=0.1, error=0.6, researchers=3, weeks=12, labels_a_week=7)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("change", "words"),
     [

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+import pytest
 from support.masks import AFFINE, bar, save, settings, table
 from support.studies import labels
 
@@ -25,6 +26,7 @@ def summaries(study):
     return [remark.summary for task in study.snapshot().tasks for remark in task.remarks]
 
 
+@pytest.mark.slow
 def test_batches_change_nothing_in_a_file_of_several_tasks(new_study_on_each, tmp_path, monkeypatch):
     file = table(tmp_path, masks(7))
     rows = [pd.read_csv(file), labels("r01", [1.5, 2], task="size"), labels("r01", ["yes"] * 7)]
@@ -42,6 +44,7 @@ def test_batches_change_nothing_in_a_file_of_several_tasks(new_study_on_each, tm
     assert found[1][0].query("task == 'lesion'")["value"].nunique() == 14
 
 
+@pytest.mark.slow
 def test_cycles_take_turns_over_the_files_and_miss_none(new_study_on_each, tmp_path, monkeypatch):
     monkeypatch.setattr(files, "CHECKED_IN_A_CYCLE", 1)
     study = new_study_on_each(settings())

@@ -262,6 +262,7 @@ def test_one_structure_is_picked_after_a_hash_sign(new_study, tmp_path):
     assert study.labels()["value"][0].endswith("scan #1.nii#2")
 
 
+@pytest.mark.slow
 def test_label_studio_drawings_are_saved_only_by_an_import_that_succeeds(tmp_path):
     folder = shared_path("data/exports/label_studio/replay_1.23.2")
     start_study(tmp_path, [export := folder / "export_1_before_edits.json"])
@@ -276,6 +277,7 @@ def test_label_studio_drawings_are_saved_only_by_an_import_that_succeeds(tmp_pat
         assert remarks(study) == []
 
 
+@pytest.mark.slow
 def test_memory_does_not_grow_with_the_number_of_masks(new_study, tmp_path):
     def peak(items):
         study, block = new_study(settings()), np.zeros((100, 100, 100), np.uint8)

@@ -97,6 +97,7 @@ def test_a_signal_that_disappears_is_annotated_and_stays_open(drifted):
     assert [alert.vanished for alert in drifts(drifted)] == [False]
 
 
+@pytest.mark.slow
 def test_only_labels_made_after_the_close_can_raise_another(drifted, clock):
     clock.day = 7 * 9 - 1
     drifted.close_alert(drifts(drifted)[0].id, cause="retrained")
@@ -178,6 +179,7 @@ def test_a_drift_that_the_figures_do_not_show_is_unconfirmed():
     assert "Have an expert read a sample" in contradicted.advice
 
 
+@pytest.mark.slow
 def test_a_second_signal_that_disappears_is_annotated_though_the_first_remains(drifted, clock):
     clock.day = 7 * 9 - 1
     drifted.close_alert(drifts(drifted)[0].id, cause="retrained")

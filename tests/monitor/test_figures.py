@@ -73,6 +73,7 @@ def test_overall_and_rolling_figures_agree_with_other_libraries(new_study, task,
         assert windows["estimate"][stop - 10] == pytest.approx(metric(mine[part], gold[part]))
 
 
+@pytest.mark.slow
 @settings(max_examples=5)
 @given(seed=st.integers(0, 1000), files=st.integers(2, 4), cycles=st.booleans())
 def test_splitting_shuffling_or_repeating_imports_changes_no_figure(new_study, seed, files, cycles):
@@ -95,6 +96,7 @@ def test_splitting_shuffling_or_repeating_imports_changes_no_figure(new_study, s
     assert figures(pieces) == figures(whole)
 
 
+@pytest.mark.slow
 def test_the_htt_study_with_the_example_settings(new_study, request):
     study = new_study((request.config.rootpath / "examples/htt/study.toml").read_text(encoding="utf-8"))
     study.import_labels(shared_path("data/datasets/htt_tils/pilotHTT.csv"))

@@ -31,6 +31,7 @@ def read_by_all_tiers(items, raters, answers, rng):
     )
 
 
+@pytest.mark.slow
 def test_more_raters_and_rows_than_a_short_integer_holds(new_study):
     study = new_study('[tasks.finding]\nscale = "nominal"\ncategories = ["a", "b", "c"]\n' + TIERS)
     labels = read_by_all_tiers(33_000, 130, list("abc"), np.random.default_rng(0))
@@ -44,6 +45,7 @@ def test_more_raters_and_rows_than_a_short_integer_holds(new_study):
         assert found[rater]["expert"].estimate == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_cycle_needs_little_more_memory_for_six_options_than_for_two(new_study):
     def peak(options):
         study = new_study(f'[tasks.finding]\nscale = "multilabel"\ncategories = {options}\n' + TIERS)

@@ -52,6 +52,7 @@ def test_the_peaks_of_successive_jobs_do_not_add_up():
     assert apart - shared > 100_000  # kB
 
 
+@pytest.mark.slow
 def test_a_server_keeps_freed_memory_only_until_it_is_idle(new_study):
     command = [sys.executable, "-c", IDLING, new_study().folder]
     after_job, idle = map(int, subprocess.check_output(command).split())

@@ -83,6 +83,7 @@ class OneProcess:
         self.routes.add((flask.request.method, flask.request.url_rule.rule))
 
 
+@pytest.mark.slow
 def test_the_tour_reaches_every_command_route_and_method(tmp_path, monkeypatch, new_study, postgres):
     from tour import commands as tour
     from tour.design import Design

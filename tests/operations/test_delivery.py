@@ -84,6 +84,7 @@ def test_open_alerts_reach_an_address_that_is_added_later(drifted, web):
     assert len(web.received) == 1
 
 
+@pytest.mark.slow
 def test_secrets_reach_no_log_file_or_output(drifted, web, mail, monkeypatch):
     monkeypatch.setenv("QC_TOKEN", "token-from-env")
     addresses = [
@@ -137,6 +138,7 @@ def test_watchers_share_a_study_without_doubling_cycles_or_messages(drifted, new
         assert (len(study.cycles()), len(study.alerts()), len(web.received)) == (cycles, 1, 1)
 
 
+@pytest.mark.slow
 def test_an_unacknowledged_alert_is_escalated_once_even_with_a_pack_out(drifted, mail, clock):
     study = drifted(notify(mail, more='escalate_to = "head@example.org"'))
     study.import_labels(team(task="size"))

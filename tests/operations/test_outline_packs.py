@@ -23,6 +23,7 @@ def no_waiting(monkeypatch):
     monkeypatch.setattr(inbox, "SETTLE_SECONDS", 0)
 
 
+@pytest.mark.slow
 def test_a_rater_whose_outlines_shrink_is_tested_by_dice(new_study):
     study, rng = new_study(SETTINGS + TASK, clock=Clock(ITEMS / 10)), np.random.default_rng(1)
     study.import_inbox()

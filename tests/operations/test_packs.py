@@ -125,6 +125,7 @@ def test_a_pack_that_waits_in_the_outbox_is_stopped_when_its_alert_falls(drifted
     assert mail.to("r03@example.org") == []
 
 
+@pytest.mark.slow
 def test_only_first_answers_count_against_the_mark_fixed_at_assignment(drifted, new_study_on_each):
     study = drifted(on=new_study_on_each)
     pack = only_pack(study)

@@ -5,11 +5,13 @@ import subprocess
 from datetime import UTC, datetime
 
 import pandas as pd
+import pytest
 from support.drifting import END, SETTINGS, notify, team, truth_of
 from support.servers import wait_for
 from support.studies import COMMAND, at, command
 
 
+@pytest.mark.slow
 def test_a_rater_drifts_is_retrained_and_the_alert_is_closed(new_study, mail, web):
     study = new_study(SETTINGS + '[schedule]\nevery = "1s"\n' + notify(mail, web, "send_items = true"))
     for folder in ("inbox", "materials/finding"):

@@ -44,6 +44,7 @@ def test_status_check_is_silent_or_exits_1(new_study, typed):
     assert (done.exit_code, done.stdout, done.stderr) == (0, "", "")
 
 
+@pytest.mark.slow
 def test_an_idle_run_and_status_load_nothing_for_sending(drifted, mail):
     study = drifted(notify(mail))
     study.run(report=False)
@@ -78,6 +79,7 @@ def test_a_bad_file_task_or_report_stops_nothing_else(drifted, web, monkeypatch)
     assert len(study.check()) == 4
 
 
+@pytest.mark.slow
 def test_a_dead_process_frees_its_turn(new_study_on_each):
     study = new_study_on_each(SETTINGS)
     program = (
@@ -97,6 +99,7 @@ def test_a_dead_process_frees_its_turn(new_study_on_each):
         assert cycle.result(60).problems == []
 
 
+@pytest.mark.slow
 def test_a_backup_restores_every_row_and_file(drifted, new_study_on_each, mail, tmp_path):
     study = drifted("# A comment\n" + notify(mail), on=new_study_on_each)
     study.run(report=False)
@@ -162,6 +165,7 @@ def test_backup_and_restore_replace_nothing_and_refuse_damage(drifted, tmp_path)
         assert not list((tmp_path / "new").glob("*"))
 
 
+@pytest.mark.slow
 def test_a_move_takes_the_whole_history_and_running_programs_follow(
     drifted, postgres, mail, clock, monkeypatch
 ):
@@ -197,6 +201,7 @@ def test_no_history_is_overwritten_or_left_behind(drifted, new_study, postgres):
         study.status()
 
 
+@pytest.mark.slow
 def test_each_command_does_what_it_says(drifted, mail, typed, tmp_path):
     study = drifted("[retraining]\nautomatic = false\n" + notify(mail))
     study.run(report=False)

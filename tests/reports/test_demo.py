@@ -9,6 +9,7 @@ from qcmonitor.simulation import demo as trial
 from qcmonitor.study import demo
 
 
+@pytest.mark.slow
 def test_the_alerts_name_the_planted_faults_and_nobody_else(tmp_path):
     done = command(tmp_path, "demo", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
@@ -55,12 +56,14 @@ def small_demo(monkeypatch, tmp_path):
     return few
 
 
+@pytest.mark.slow
 def test_an_earlier_demo_is_replaced_and_other_files_are_kept(small_demo, tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     assert demo.build_demo(tmp_path).labels == len(small_demo)
     assert (tmp_path / "notes.txt").read_text() == "mine"
 
 
+@pytest.mark.slow
 def test_a_demo_that_holds_somebodys_own_labels_is_left_alone(small_demo, tmp_path):
     with Study(tmp_path, actor="lead") as study:
         study.import_labels(small_demo[small_demo.task == "grade"].assign(rater="r77"))

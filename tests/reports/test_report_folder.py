@@ -240,6 +240,7 @@ HOSTILE = [
 ]
 
 
+@pytest.mark.slow
 def test_in_a_browser_names_stay_text_and_nothing_is_fetched(new_study, browser):
     finding, size, classes = "<i>a/b</i> $", "</title><u>#1", ["<s>no", "yes&amp;"]
     tasks = {

@@ -112,6 +112,7 @@ def test_a_damaged_file_is_read_or_refused_and_a_refusal_changes_nothing(tmp_pat
         pd.testing.assert_frame_equal(study.labels(), before)
 
 
+@pytest.mark.slow
 def test_label_studio_with_values_of_the_wrong_kind():
     rng, given = random.Random(0), settings()
     outcomes = {refused(read_hook, mangled(STUDIO, rng), given) for _ in range(6 * TRIES)}

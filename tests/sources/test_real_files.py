@@ -13,6 +13,8 @@ from support.shared import shared_path
 from qcmonitor import Study
 from qcmonitor.study.drafting import start_study
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def monitored(tmp_path, empty_database):

@@ -167,6 +167,7 @@ def test_plan_power_and_icc():
     assert 0.099 < found["ci_high"] - found["ci_low"] <= 0.1
 
 
+@pytest.mark.slow
 def test_more_expert_reads_catch_a_drop_sooner():
     words = ["plan", "monitoring", "--no-algorithm", "--researchers", 2, "--to", 0.55, "--trials", 12]
     few, many = document(*words, "--reads", "15,100")["plans"]

@@ -82,6 +82,7 @@ def test_a_directed_sample_that_often_sees_no_error_among_the_agreements(rng):
     holds(kappa, partial(simulated.directed_reads, 2000, (0.9, 0.1), 0.025, 0.05, rng), truth)
 
 
+@pytest.mark.slow
 def test_the_mixed_model_bootstrap(rng):
     upper = partial(simulated.mixed_figure, "upper", rng)
     holds(upper, partial(simulated.repeated_measures, 12, 6, 0.4, rng), 1.96, trials=120)

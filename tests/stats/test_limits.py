@@ -74,6 +74,7 @@ def test_the_bootstrap_is_seeded_and_near_the_published_one():
     assert found == stats.mixed_limits_of_agreement(rows, subject="subject", condition="activity")
 
 
+@pytest.mark.slow
 def test_simulated_strata_behave_like_new_subject_effects_and_residuals():
     rng = np.random.default_rng(3)
     subject = np.repeat(np.arange(10), rng.integers(2, 8, 10))

@@ -71,6 +71,7 @@ def test_a_full_database(study, tmp_path):
     assert contents(study) == before
 
 
+@pytest.mark.slow
 def test_a_disk_that_takes_no_more_bytes(study, tmp_path):
     before, file = contents(study), large_file(tmp_path, 30_000)
     study.close()

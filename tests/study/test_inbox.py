@@ -56,6 +56,7 @@ def test_a_file_that_is_growing_is_left_for_later(study):
     assert (found, file.exists()) == ([], True)
 
 
+@pytest.mark.slow
 def test_watch_imports_runs_and_stops_on_a_signal(study):
     arguments = [*COMMAND, "--study", study.folder, "watch"]
     with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as watch:

@@ -4,10 +4,13 @@ import sys
 import zipfile
 from pathlib import Path
 
+import pytest
+
 ROOT = Path(__file__).parents[2]
 PLACES = {"qcmonitor": "qcmonitor", "migrations": "qcmonitor/migrations", "templates": "qcmonitor/templates"}
 
 
+@pytest.mark.slow
 def test_the_wheel_holds_every_module_migration_and_template(tmp_path):
     for folder in PLACES:
         shutil.copytree(ROOT / folder, tmp_path / folder, ignore=shutil.ignore_patterns("__pycache__"))

@@ -129,6 +129,7 @@ def test_health_fails_without_saying_why(study):
     assert (response.status_code, "r03" in response.text) == (503, False)
 
 
+@pytest.mark.slow
 def test_webhooks_keep_no_secret_and_a_later_export_adds_no_duplicate(tmp_path):
     folder = shared_path(REPLAY)
     first, later = folder / "export_1_before_edits.json", folder / "export_2_after_edits.json"
@@ -162,6 +163,7 @@ def test_webhooks_keep_no_secret_and_a_later_export_adds_no_duplicate(tmp_path):
     assert not any(b"hush-" in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
 
+@pytest.mark.slow
 def test_twenty_clients_posting_during_cycles_lose_nothing(new_study_on_each):
     study = new_study_on_each()
     headers = {"Authorization": f"Bearer {study.add_token('t')}", "Content_Type": "application/json"}
@@ -213,6 +215,7 @@ def test_behind_a_proxy_it_has_a_name_a_path_a_secure_cookie_and_the_visitors_ad
         assert connection.scalars(select(attempts.c.address)).all() == ["192.0.2.7"]
 
 
+@pytest.mark.slow
 def test_serve_listens_on_loopback_runs_cycles_and_stops_cleanly(new_study):
     study = new_study()
     token = printed(study, "tokens", "add", "reader", "--scope", "read").strip()

@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 from support import drifting
 from support.web import NAMES, PASSWORD, serving
 
+pytestmark = pytest.mark.slow
+
 WIDTH = 390
 UNLABELLED = """[...document.querySelectorAll('input:not([type=hidden]), select, textarea')]
     .filter(field => !field.labels.length && !field.ariaLabel).length"""
