@@ -33,7 +33,10 @@ bench: $(VENV)/.installed-dev
 	$(SPEED) --labels 1e7 --study nominal,5,sqlite ordinal,5,postgresql \
 		continuous,500,sqlite,readers=3 multilabel,500,postgresql
 	$(SPEED) --core 0 --labels 1e6 1e7 --study nominal,5,sqlite ordinal,5,postgresql
-	$(SPEED) --core 0 --labels 1e5 1e6 --study mask,500,postgresql,cycles=0 --only import
+	$(SPEED) --core 0 --labels 1e5 1e6 --study continuous,500,sqlite,readers=3 multilabel,500,postgresql \
+		mask,5,sqlite,drawings=1000 mask,500,postgresql,cycles=0
+	$(SPEED) --core 0 --labels 1e7 --study continuous,500,sqlite,readers=3 multilabel,500,postgresql \
+		--only status sample audit 'export labels' agreement
 	$(SPEED) --core 0 --labels 1e6 1e7 --study mask,5,sqlite,drawings=1000,cycles=0 --only import
 	$(SPEED) --summary
 
