@@ -120,7 +120,9 @@ class Database:
             if not isinstance(cause, driver.OperationalError) and type(cause) is not sqlite3.DatabaseError:
                 raise
             url = self.engine.url
-            if self.is_sqlite:
+            if getattr(cause, "sqlite_errorname", "").startswith("SQLITE_BUSY"):
+                place, fix = url.database, "Let the other program finish, which may be a large import or draw"
+            elif self.is_sqlite:
                 place, fix = url.database, "Check its disk for space and its permissions, or restore a backup"
             else:
                 place, fix = (

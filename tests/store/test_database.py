@@ -12,7 +12,7 @@ from sqlalchemy import NullPool, create_engine, exc, inspect
 from support.studies import labels
 
 from qcmonitor import Study, UserError
-from qcmonitor.store.database import SCHEMA_VERSION, Database
+from qcmonitor.store.database import SCHEMA_VERSION, Database, DatabaseUnavailableError
 from qcmonitor.store.schema import audited_tables, metadata
 
 
@@ -121,3 +121,17 @@ def test_a_reader_is_not_blocked_by_a_writer(new_study):
     writer.execute("BEGIN IMMEDIATE")
     assert study.snapshot().labels == 1
     writer.close()
+
+
+def test_a_writer_that_waits_too_long_is_told_to_let_the_other_finish(new_study, monkeypatch):
+    monkeypatch.setattr("qcmonitor.store.database._WAIT_SECONDS", 0.05)
+    study = new_study()
+    study.import_labels(labels("r1", ["pos"]))
+    with closing(sqlite3.connect(study.folder / "study.db", isolation_level=None)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        with pytest.raises(DatabaseUnavailableError, match="Let the other program finish") as refusal:
+            study.import_labels(labels("r2", ["pos"]))
+    assert "backup" not in str(refusal.value)
+    assert study.snapshot().labels == 1
+    study.import_labels(labels("r2", ["pos"]))
+    assert study.snapshot().labels == 2
